@@ -1,0 +1,1 @@
+"""What to measure and how to judge it. Pure: no I/O and no clock."""

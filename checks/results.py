@@ -1,0 +1,57 @@
+"""What a check concludes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Status(StrEnum):
+    """A check's outcome. The members run from the most to the least urgent."""
+
+    FAIL = "fail"
+    ERROR = "error"
+    WARN = "warn"
+    PASS = "pass"
+    SKIPPED = "skipped"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_RANKS = {status: rank for rank, status in enumerate(Status)}
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return min(statuses, key=_RANKS.__getitem__, default=Status.SKIPPED)
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """A check's judgement, before its severity is applied."""
+
+    status: Status
+    message: str
+    value: float | None = None
+    partitions: tuple[str, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)
+    memory: Any = None
+    """JSON that the check gets back as `Window.memory` the next time it judges."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One check's outcome on one table, as users see it."""
+
+    table: str
+    check: str
+    type: str
+    status: Status
+    value: float | None
+    partitions: tuple[str, ...]
+    message: str
+    details: dict[str, Any]
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__}
