@@ -1,0 +1,66 @@
+"""Builds PromQL from the catalogue, so that a query cannot name a label that a metric lacks."""
+
+from dataclasses import dataclass
+
+from monitor.metrics.catalogue import Metric
+
+STEP = "$__rate_interval"
+RANGE = "$__range"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """A dashboard's variables, as a regular expression for each label that they narrow."""
+
+    filters: dict[str, str]
+
+    def select(self, metric: Metric, suffix: str = "", **equal: str) -> str:
+        """The metric's series, narrowed by each variable that applies to it."""
+        if unknown := equal.keys() - set(metric.labels):
+            raise ValueError(f"{metric.name} has no label {', '.join(sorted(unknown))}")
+        labels = ("instance", *metric.labels)
+        matchers = [f'{name}=~"{value}"' for name, value in self.filters.items() if name in labels]
+        matchers += [f'{name}="{value}"' for name, value in equal.items()]
+        return f"{metric.name}{suffix}{{{', '.join(matchers)}}}"
+
+    def values(self, metric: Metric, label: str) -> str:
+        """The query for a label's variable, narrowed by the variables before it."""
+        before = list(self.filters.items())[: list(self.filters).index(label)]
+        return f"label_values({Scope(dict(before)).select(metric)}, {label})"
+
+
+def increase(series: str, window: str = STEP) -> str:
+    """Like `increase()`, which misses the events that a series already holds when first scraped.
+
+    A series that is new in the window counts in full. It is new if the 15 minutes before the
+    window have no sample of it, so a few failed scrapes do not pass old events off as new.
+    """
+    return (
+        f"((max_over_time({series}[{window}]) unless last_over_time({series}[15m] offset {window}))"
+        f" or increase({series}[{window}]))"
+    )
+
+
+def total(expression: str, *labels: str) -> str:
+    return f"sum by ({', '.join(labels)}) ({expression})" if labels else f"sum({expression})"
+
+
+def events(series: str, *labels: str, window: str = STEP) -> str:
+    """How many times a counter went up. Rounded, because `increase()` extrapolates."""
+    return f"round({total(increase(series, window), *labels)})"
+
+
+def top(expression: str) -> str:
+    """Keeps a panel readable, and the browser alive, with thousands of tables."""
+    return f"topk(20, {expression})"
+
+
+def mean(scope: Scope, histogram: Metric, *labels: str) -> str:
+    seconds = total(increase(scope.select(histogram, "_sum")), *labels)
+    count = total(increase(scope.select(histogram, "_count")), *labels)
+    return f"{seconds} / ({count} > 0)"
+
+
+def quantile(scope: Scope, histogram: Metric, rank: float) -> str:
+    buckets = total(increase(scope.select(histogram, "_bucket")), "le")
+    return f"histogram_quantile({rank}, {buckets}) >= 0"

@@ -1,0 +1,1 @@
+"""Prometheus and StatsD metrics: the daemon's own, and those that an Airflow sends it."""

@@ -1,0 +1,1 @@
+"""Turns a real Airflow's StatsD into `airflow_*` series."""

@@ -1,0 +1,48 @@
+"""The series that describe the daemon as a whole, read off the board."""
+
+from collections.abc import Iterator
+
+from monitor.board import Board
+from monitor.metrics import catalogue
+from monitor.metrics.catalogue import RunMetric
+from monitor.metrics.series import Labels, Sample
+
+
+def scheduler_gauges(board: Board) -> Iterator[tuple[RunMetric, Labels, float]]:
+    """The gauges that Airflow has too, which also go out as StatsD."""
+    loads = dict(board.loads)
+    yield catalogue.QUEUED_TASKS, (), sum(load.queued_checks for load in loads.values())
+    yield catalogue.RUNNING_TASKS, (), sum(load.running_checks for load in loads.values())
+    for source, load in loads.items():
+        yield catalogue.POOL_OPEN_SLOTS, (source,), load.slots - load.busy_slots
+        yield catalogue.POOL_RUNNING_SLOTS, (source,), load.busy_slots
+    yield catalogue.DAGBAG_SIZE, (), len(board.tables)
+    yield catalogue.PARSE_TIME, (), board.config_load_seconds
+    yield catalogue.IMPORT_ERRORS, (), len(board.config_errors)
+
+
+def daemon_samples(board: Board) -> Iterator[Sample]:
+    for metric, labels, value in scheduler_gauges(board):
+        yield metric.tablewatch, labels, value
+    yield catalogue.HEARTBEAT.tablewatch, (), board.heartbeats
+    yield catalogue.LEADER, (), board.leader
+    # A standby does not follow spending or alerts, and must not report them as zero.
+    if board.leader:
+        for source, budget in dict(board.budgets).items():
+            yield catalogue.BUDGET_SPENT, (source,), budget.spent
+            yield catalogue.BUDGET_LIMIT, (source,), budget.limit
+        yield from _alert_samples(board)
+
+
+def _alert_samples(board: Board) -> Iterator[Sample]:
+    for severity in ("fail", "warn", "error"):
+        yield catalogue.OPEN_INCIDENTS, (severity,), board.open_incidents[severity]
+    yield catalogue.QUEUED_ALERTS, (), board.queued_alerts
+    if oldest := board.oldest_queued_alert:
+        yield catalogue.OLDEST_QUEUED_ALERT, (), oldest.timestamp()
+    deliveries, refusals = dict(board.deliveries), dict(board.refusals)
+    for receiver in sorted({receiver for receiver, _ in deliveries} | refusals.keys()):
+        yield catalogue.RECEIVER_REFUSING, (receiver,), receiver in refusals
+        for outcome in ("sent", "retried", "refused"):
+            labels = receiver, outcome
+            yield catalogue.DELIVERIES, labels, deliveries.get(labels, 0)

@@ -1,0 +1,112 @@
+"""The daemon's one handle on metrics."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain
+
+from checks.fields import Address
+from prometheus_client import (
+    CONTENT_TYPE_PLAIN_0_0_4,
+    CollectorRegistry,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.core import Metric as Family
+
+from monitor.board import Board
+from monitor.metrics.airflow.listener import Listener
+from monitor.metrics.airflow.translator import Translator
+from monitor.metrics.daemon import daemon_samples
+from monitor.metrics.series import families
+from monitor.metrics.settings import AirflowSettings, MetricsSettings, StatsdSettings
+from monitor.metrics.statsd import StatsdSender
+from monitor.metrics.tables import table_text
+from monitor.metrics.totals import Totals
+from monitor.runs import Run
+
+CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
+
+
+class Metrics:
+    CONTENT_TYPE = CONTENT_TYPE
+
+    def __init__(self, settings: MetricsSettings, board: Board) -> None:
+        self._settings = settings
+        self._board = board
+        self._totals = Totals()
+        self._sender: StatsdSender | None = None
+        self._translators: dict[str, Translator] = {}
+        self._listeners: dict[Address, Listener] = {}
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+
+    def start(self) -> None:
+        self.configure(self._settings)
+
+    def stop(self) -> None:
+        self.configure(MetricsSettings())
+
+    def configure(self, settings: MetricsSettings) -> None:
+        """Raises UserError, and changes nothing, if an address cannot be listened on."""
+        self._listen(settings.airflow)
+        self._send(settings.statsd)
+
+    def record(self, runs: Sequence[Run]) -> None:
+        self._totals.add(runs)
+        if sender := self._sender:
+            sender.record(runs)
+
+    def beat(self) -> None:
+        # A standby's idle gauges would overwrite the leader's, which have the same names.
+        if self._board.leader and (sender := self._sender):
+            sender.beat()
+
+    def scrape(self) -> bytes:
+        tables = dict(self._board.tables) if self._board.leader else {}
+        by_table = table_text(tables, self._board, self._totals.by_table)
+        return b"".join([generate_latest(self._registry), *by_table])
+
+    def collect(self) -> Iterator[Family]:
+        """Every series that is not one table's. The registry calls this."""
+        now = time.monotonic()
+        return families(
+            chain(
+                daemon_samples(self._board),
+                self._totals.samples(dict(self._board.tables)),
+                *(translator.samples(now) for translator in self._translators.values()),
+            )
+        )
+
+    def _listen(self, airflows: dict[str, AirflowSettings]) -> None:
+        """Keeps the series of each name, and the socket of each address, that is still there."""
+        translators = {
+            name: self._translators.get(name) or Translator(name, settings)
+            for name, settings in airflows.items()
+        }
+        opened: dict[Address, Listener] = {}
+        with ExitStack() as undo:
+            for name, settings in airflows.items():
+                if settings.listen not in self._listeners:
+                    opened[settings.listen] = Listener(settings.listen, translators[name])
+                    undo.callback(opened[settings.listen].stop)
+            undo.pop_all()
+
+        for address in self._listeners.keys() - {each.listen for each in airflows.values()}:
+            self._listeners.pop(address).stop()
+        self._listeners |= opened
+        self._translators = translators
+        for name, settings in airflows.items():
+            translators[name].configure(settings)
+            self._listeners[settings.listen].translator = translators[name]
+        for listener in opened.values():
+            listener.start()
+
+    def _send(self, settings: StatsdSettings | None) -> None:
+        old = self._sender
+        if old and old.settings == settings:
+            return
+        self._sender = StatsdSender(settings, self._board) if settings else None
+        if old:
+            old.stop()
