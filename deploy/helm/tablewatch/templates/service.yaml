@@ -1,0 +1,11 @@
+apiVersion: v1
+kind: Service
+{{ include "tablewatch.metadata" (dict "root" .) }}
+spec:
+  selector:
+    {{- include "tablewatch.selector" . | nindent 4 }}
+  ports:
+    - {name: http, port: 9877, targetPort: http}
+    {{- with .Values.statsdPort }}
+    - {name: statsd, port: {{ . }}, targetPort: statsd, protocol: UDP}
+    {{- end }}
