@@ -22,7 +22,7 @@ services:
   # Writes the dashboards, rules and provisioning files at each start, then exits.
   dashboards:
     <<: *tablewatch
-    command: [dashboards, --out, /var/lib/tablewatch]
+    command: [dashboards, --out, /var/lib/tablewatch, --dashboards-path, /generated/dashboards]
     volumes: ["generated:/var/lib/tablewatch"]
     network_mode: none
 

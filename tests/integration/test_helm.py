@@ -34,7 +34,7 @@ MONITORING = {
 }
 CUSTOMISED = {
     "secrets": ["slack", "trino"],
-    "statsdPort": 8125,
+    "statsdPorts": [8125, 8126],
     "serviceAccount": {"annotations": {"iam.gke.io/gcp-service-account": "watch@example.com"}},
     "persistence": {"storageClass": "fast"},
     "imagePullSecrets": [{"name": "pull"}],

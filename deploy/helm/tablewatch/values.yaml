@@ -38,8 +38,8 @@ resources:
 # The most that queries on local engines may spill to the node's disk.
 spillSize: 10Gi
 logFormat: json
-# The UDP port of the StatsD listener, if the configuration turns it on; 0 exposes none.
-statsdPort: 0
+# The UDP ports that the configuration's metrics.airflow entries listen on, at 0.0.0.0.
+statsdPorts: []
 
 # These two need the Prometheus Operator. Set the labels that your Prometheus selects by.
 serviceMonitor:

@@ -72,8 +72,8 @@ spec:
             {{- end }}
           ports:
             - {name: http, containerPort: 9877}
-            {{- with .Values.statsdPort }}
-            - {name: statsd, containerPort: {{ . }}, protocol: UDP}
+            {{- range .Values.statsdPorts }}
+            - {name: statsd-{{ . }}, containerPort: {{ . }}, protocol: UDP}
             {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: http}

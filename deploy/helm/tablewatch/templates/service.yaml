@@ -6,6 +6,6 @@ spec:
     {{- include "tablewatch.selector" . | nindent 4 }}
   ports:
     - {name: http, port: 9877, targetPort: http}
-    {{- with .Values.statsdPort }}
-    - {name: statsd, port: {{ . }}, targetPort: statsd, protocol: UDP}
+    {{- range .Values.statsdPorts }}
+    - {name: statsd-{{ . }}, port: {{ . }}, protocol: UDP}
     {{- end }}
