@@ -55,3 +55,6 @@ class Result:
 
     def as_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__slots__}
+
+
+NOTHING_DUE = Verdict(Status.SKIPPED, "no partition is due yet")

@@ -1,0 +1,176 @@
+"""Which partitions a table should have at a given time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property, lru_cache
+from itertools import islice, takewhile
+from zoneinfo import ZoneInfo
+
+from checks.partitioning import Partitioning
+from checks.periods import ALL, END, Period, Span, from_wall, parse_label, to_wall
+
+_HISTORY = {Period.HOUR: 9 * 168, Period.DAY: 400, Period.WEEK: 60, Period.MONTH: 36}
+_LIVE_HISTORY = timedelta(weeks=5)
+_LIVE_STEP = timedelta(minutes=10)
+_A_MONDAY = datetime(2001, 1, 1)
+
+
+@dataclass(frozen=True)
+class Calendar:
+    partition: Partitioning | None
+    zone: ZoneInfo
+    snapshot: bool = False
+    window: timedelta | None = None
+    """A live table's partitions are windows of this length, the newest ending `lag` ago."""
+    lag: timedelta = timedelta(0)
+
+    def frame(self, at: datetime, expiry: timedelta | None = None) -> "Frame":
+        """The partitions as of `at`. `expiry` is how long the source says it keeps them."""
+        if self.partition is None:
+            return _frame(self, None, None)
+        expiry = self.partition.expires_after or expiry
+        # Sources drop a partition some time after its start or its end; expect neither.
+        expired = self.floor(to_wall(at - expiry, self.zone)) if expiry else None
+        return _frame(self, self._newest_due(at), expired)
+
+    def only(self, label: str) -> "Frame":
+        """A frame in which one partition is judged, due or not."""
+        return Frame(self, self.parse(label) if self.partition else None, None, single=True)
+
+    def parse(self, label: str) -> datetime:
+        """The wall time at which the labelled partition starts."""
+        wall, _ = parse_label(label)
+        if wall != self.floor(wall):
+            nearest = self.span(self.floor(wall)).label
+            raise ValueError(f'no partition starts at "{label}" (did you mean "{nearest}"?)')
+        return wall
+
+    @property
+    def spec(self) -> Partitioning:
+        assert self.partition is not None
+        return self.partition
+
+    def floor(self, wall: datetime) -> datetime:
+        if self.window is None:
+            return self.spec.every.floor(wall, self.spec.weekday)
+        format = self.spec.time.format
+        step = format.period.length if format and format.period else min(_LIVE_STEP, self.window)
+        return wall - (wall - _A_MONDAY) % step
+
+    def shift(self, wall: datetime, periods: int) -> datetime:
+        return wall + self.window * periods if self.window else self.spec.every.shift(wall, periods)
+
+    def span(self, wall: datetime) -> Span:
+        label = wall.isoformat(timespec="minutes") if self.window else self.spec.every.label(wall)
+        return Span(from_wall(wall, self.zone), from_wall(self.shift(wall, 1), self.zone), label)
+
+    def expects(self, wall: datetime) -> bool:
+        span = self.span(wall)
+        return (
+            span.end - span.start >= (self.window or timedelta.resolution)  # clocks skip an hour
+            and wall.weekday() in self.spec.days
+            and not any(gap.start <= wall < gap.end for gap in self.spec.gaps)
+            and (self.spec.start is None or self.shift(wall, 1) > self.spec.start)
+        )
+
+    def due_at(self, span: Span) -> datetime:
+        if self.window:
+            return span.end + self.lag
+        point = span.start if self.snapshot else span.end
+        if producer := self.spec.produced_by:
+            just_before = point + producer.delay - timedelta(seconds=1)
+            return producer.cron.after(just_before, self.zone) + producer.grace
+        return point + self.spec.due_after
+
+    def _newest_due(self, at: datetime) -> datetime:
+        if self.window:
+            horizon = at - self.lag
+        elif producer := self.spec.produced_by:
+            horizon = producer.cron.until(at - producer.grace, self.zone) - producer.delay
+        else:
+            horizon = at - self.spec.due_after
+        wall = self.floor(to_wall(horizon, self.zone))
+        return wall if self.snapshot else self.shift(wall, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A calendar's partitions while `newest` is the last that is due. Lists run oldest first.
+
+    Tables that share a calendar share its frames, and a frame is the same object for as long
+    as it holds.
+    """
+
+    calendar: Calendar
+    newest: datetime | None
+    expired: datetime | None
+    single: bool = False
+
+    @cached_property
+    def due(self) -> tuple[Span, ...]:
+        """The partitions that checks judge."""
+        if self.newest is None:
+            return (ALL,)
+        return tuple(map(self.calendar.span, self._due))
+
+    @cached_property
+    def recent(self) -> tuple[Span, ...]:
+        """All time from the oldest due partition on, expected or not."""
+        if self.newest is None or self.single:
+            return self.due
+        oldest = self._due[0] if self._due else self.newest
+        spans = [self.calendar.span(w) for w in takewhile(lambda w: w >= oldest, self._back())]
+        spans = [span for span in reversed(spans) if span.start < span.end]
+        return (*spans, Span(self.calendar.span(self.newest).end, END))
+
+    @cached_property
+    def history(self) -> tuple[tuple[datetime, Span | None], ...]:
+        """Every period that a baseline may use, up to the newest due one, by its wall start.
+
+        The span is None where no partition is expected.
+        """
+        if not self._due:
+            return ()
+        calendar = self.calendar
+        depth = (
+            _LIVE_HISTORY // calendar.window if calendar.window else _HISTORY[calendar.spec.every]
+        )
+        oldest = calendar.shift(self._due[0], -min(depth, _HISTORY[Period.HOUR]))
+        walls = list(takewhile(lambda wall: wall >= oldest, self._back()))
+        return tuple((w, calendar.span(w) if calendar.expects(w) else None) for w in walls[::-1])
+
+    @cached_property
+    def history_spans(self) -> tuple[Span, ...]:
+        spans = {span for _, span in self.history if span}
+        return tuple(sorted(spans.union(self.due), key=lambda span: span.start))
+
+    @cached_property
+    def phase(self) -> int:
+        """Which of a live table's interleaved series of windows this frame belongs to."""
+        window = self.calendar.window
+        return (
+            (self.newest - _A_MONDAY) % window // timedelta(seconds=1)
+            if window and self.newest
+            else 0
+        )
+
+    @cached_property
+    def _due(self) -> list[datetime]:
+        if self.newest is None or self.single:
+            return [self.newest] if self.newest else []
+        if self.calendar.window:
+            return list(filter(self.calendar.expects, islice(self._back(), 1)))
+        expected = filter(self.calendar.expects, self._back())
+        return list(islice(expected, self.calendar.spec.lookback))[::-1]
+
+    def _back(self) -> Iterator[datetime]:
+        """From the newest due period back to the first that can exist."""
+        calendar, wall = self.calendar, self.newest
+        first = calendar.floor(calendar.spec.start or datetime(1900, 1, 1))
+        while wall and wall >= first and (self.expired is None or wall > self.expired):
+            yield wall
+            wall = calendar.shift(wall, -1)
+
+
+_frame = lru_cache(maxsize=512)(Frame)

@@ -1,0 +1,40 @@
+"""What every check type has."""
+
+from abc import abstractmethod
+from typing import Any, ClassVar
+
+from pydantic import model_validator
+
+from checks.calendar import Calendar
+from checks.fields import Model, Severity, Text
+from checks.measures import Measure, Sample
+from checks.results import Verdict
+from checks.window import Window
+
+
+class Check(Model):
+    type: str
+    name: Text = ""
+    severity: Severity = "fail"
+    where: Text | None = None
+    sample: Sample | None = None
+
+    clocked: ClassVar[bool] = False
+    """The verdict can change with time alone, so an idle pass judges it again."""
+    needs_partitions: ClassVar[bool] = True
+    """The check is skipped while no partition can be judged."""
+    exact: ClassVar[bool] = False
+    """The table's `sample` does not apply: counts are cheaper whole, and mean more."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_after_type(cls, data: Any) -> Any:
+        return {"name": data.get("type"), **data}
+
+    @abstractmethod
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        """What the check needs to know."""
+
+    @abstractmethod
+    def judge(self, window: Window) -> Verdict:
+        """Its verdict on that. It says `fail`; the runner lowers that to the severity."""

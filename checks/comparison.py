@@ -1,0 +1,51 @@
+"""The shape shared by checks that compare a table with another, partition by partition."""
+
+from abc import abstractmethod
+from typing import Any
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.fields import Name, Ratio
+from checks.measures import Measure, Rows
+from checks.results import Status, Verdict
+from checks.window import Partition, Window
+from checks.wording import count, percent
+
+
+class Comparison(Check):
+    """Fails when a partition's rows differ by more than `tolerance` from what `table` implies."""
+
+    table: Name
+    tolerance: Ratio = 0
+
+    exact = True
+
+    @abstractmethod
+    def expected(self, partition: Partition) -> float: ...
+
+    @abstractmethod
+    def basis(self) -> str:
+        """Words for where the expected number comes from."""
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return [Rows(), Rows(of=self.table)]
+
+    def judge(self, window: Window) -> Verdict:
+        bad = [partition for partition in window if self._gap(partition) > self.tolerance]
+        shown = (bad or list(window))[-1]
+        message = f"{count(shown[Rows()], 'row')}{window.place([shown.label])}"
+        message += f"; expected {round(self.expected(shown)):,}, {self.basis()}"
+        if self.tolerance:
+            message += f", within {percent(self.tolerance)}"
+        if len(bad) > 1:
+            message += f"; also off{window.place([partition.label for partition in bad[:-1]])}"
+        return Verdict(
+            Status.FAIL if bad else Status.PASS,
+            message,
+            shown[Rows()] - round(self.expected(shown)),
+            tuple(partition.label for partition in bad),
+        )
+
+    def _gap(self, partition: Partition) -> float:
+        expected = round(self.expected(partition))
+        return abs(partition[Rows()] - expected) / max(expected, 1)

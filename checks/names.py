@@ -1,0 +1,44 @@
+"""Dotted names of tables and columns. A part that contains a dot is double-quoted."""
+
+import re
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+_PART = r'"(?:[^"\x00-\x1f]|"")+"|[^."\x00-\x1f]+'
+_NAME = re.compile(rf"(?:{_PART})(?:\.(?:{_PART}))*")
+_WILDCARD = re.compile(r"[*?]")
+
+
+@lru_cache(maxsize=1 << 15)
+def split(name: str) -> tuple[str, ...]:
+    if not _NAME.fullmatch(name):
+        raise ValueError(
+            f"{name!r} is not a name: join its parts with dots,"
+            " and double-quote a part that contains one"
+        )
+    return tuple(
+        part[1:-1].replace('""', '"') if part[0] == '"' else part
+        for part in re.findall(_PART, name)
+    )
+
+
+def join(*parts: str) -> str:
+    return ".".join(
+        '"' + part.replace('"', '""') + '"' if re.search(r'[."*?]', part) else part
+        for part in parts
+    )
+
+
+def fold(name: str) -> tuple[str, ...]:
+    """What two spellings of one name have in common."""
+    return split(name.casefold())
+
+
+def is_glob(name: str) -> bool:
+    """A wildcard inside quotes is a plain character."""
+    return any(part[0] != '"' and _WILDCARD.search(part) for part in re.findall(_PART, name))
+
+
+def matches(name: str, glob: str) -> bool:
+    """Only `*` and `?` are special, and letter case does not count."""
+    return fnmatchcase(name.casefold(), glob.casefold().replace("[", "[[]"))

@@ -1,0 +1,113 @@
+"""A table's `partition` setting."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime, timedelta, tzinfo
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from checks.fields import (
+    Column,
+    Columns,
+    CronLine,
+    Duration,
+    Model,
+    Text,
+    Weekday,
+    Weekdays,
+    keyword,
+    parsed_by,
+)
+from checks.formats import Format, TimeFormat
+from checks.periods import UNDATED, Period, Span, parse_label
+
+_ADVERBS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
+_ADVERBS |= {"1h": "hour", "1d": "day", "1w": "week"}
+
+
+class Gap(NamedTuple):
+    """Wall times between which no partition is expected."""
+
+    start: datetime
+    end: datetime
+
+
+def _gaps(value: Any) -> tuple[Gap, ...]:
+    gaps = []
+    for item in value if isinstance(value, list | tuple) else [value]:
+        first, *rest = re.split(r"\s*\.\.\s*|\s+to\s+", str(item), maxsplit=1)
+        last, period = parse_label(rest[0] if rest else first)
+        gaps.append(Gap(parse_label(first)[0], period.shift(last, 1)))
+        if gaps[-1].end <= gaps[-1].start:
+            raise ValueError(f'"{item}" ends before it starts')
+    return tuple(gaps)
+
+
+class TimeColumn(NamedTuple):
+    """Where a time is written: in one column, or split over year, month, day and hour."""
+
+    columns: tuple[str, ...]
+    format: Format | None = None
+
+    def span(self, values: Mapping[str, str | None], zone: tzinfo) -> Span:
+        """The time that a partition's keys stand for.
+
+        Raises KeyError if these columns are not among the keys, and ValueError if they do not
+        hold a time.
+        """
+        folded = {key.casefold(): value for key, value in values.items()}
+        texts = [folded[column.casefold()] for column in self.columns]
+        if None in texts:
+            return UNDATED
+        return (self.format or Format()).span("-".join(map(str, texts)), zone)
+
+
+class Producer(Model):
+    """The job that writes the partitions."""
+
+    cron: CronLine
+    grace: Duration = timedelta(0)
+    delay: Duration = timedelta(0)
+
+
+class Partitioning(Model):
+    column: Column | None = None
+    columns: Annotated[Columns, Field(min_length=2, max_length=4)] | None = None
+    format: TimeFormat | None = None
+    every: Annotated[
+        Period, BeforeValidator(lambda value: _ADVERBS.get(keyword(str(value)), keyword(value)))
+    ] = Period.DAY
+    weekday: Weekday = 0
+    due_after: Duration = timedelta(0)
+    produced_by: Producer | None = None
+    start: Annotated[datetime, parsed_by(lambda value: parse_label(str(value))[0])] | None = None
+    days: Weekdays = frozenset(range(7))
+    gaps: Annotated[tuple[Gap, ...], parsed_by(_gaps, "array", "string")] = Field(
+        (), alias="except"
+    )
+    expires_after: Duration | None = None
+    lookback: int = Field(7, ge=1, le=20_000)
+    ready_flag: Text | None = None
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if (self.column is None) == (self.columns is None):
+            raise ValueError('set either "column" or "columns"')
+        if self.columns and self.format:
+            raise ValueError('"format" goes with "column"; "columns" hold plain numbers')
+        if self.produced_by and self.due_after:
+            raise ValueError('set either "due_after" or "produced_by", which has its own "grace"')
+        if "days" in self.model_fields_set and self.every in (Period.WEEK, Period.MONTH):
+            raise ValueError('"days" applies only when "every" is hour or day')
+        period = self.time.format and self.time.format.period
+        if period and period.length > self.every.length:
+            raise ValueError(f'the column only tells the {period}: set "every: {period}"')
+        return self
+
+    @property
+    def time(self) -> TimeColumn:
+        if self.columns:
+            pattern = "-".join(("%Y", "%m", "%d", "%H")[: len(self.columns)])
+            return TimeColumn(self.columns, Format(pattern))
+        return TimeColumn((self.column or "",), self.format)

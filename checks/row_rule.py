@@ -1,0 +1,50 @@
+"""The shape shared by checks that count the rows which break a rule."""
+
+from abc import abstractmethod
+from typing import Any
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.fields import Ratio
+from checks.measures import Measure, Rows
+from checks.results import Status, Verdict
+from checks.window import Window
+from checks.wording import allowance, count
+
+
+class RowRule(Check):
+    """Fails when more than `max_ratio` of a partition's rows break a rule."""
+
+    max_ratio: Ratio = 0
+
+    @abstractmethod
+    def faults(self) -> dict[Measure[int], str]:
+        """What to count, each with words that follow "12 rows with"."""
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return [Rows(), *self.faults()]
+
+    def judge(self, window: Window) -> Verdict:
+        rows = window.each(Rows())
+        findings, labels, failing, tolerated = [], set(), 0, 0
+        for measure, words in self.faults().items():
+            found = window.each(measure)
+            bad = [
+                span for span in found if found[span] and found[span] / rows[span] > self.max_ratio
+            ]
+            tolerated += sum(found.values())
+            if bad:
+                total = sum(found[span] for span in bad)
+                failing += total
+                labels.update(span.label for span in bad)
+                findings.append(
+                    f"{count(total, 'row')} with {words}{window.place([s.label for s in bad])}"
+                    + allowance(total / sum(rows[span] for span in bad), self.max_ratio)
+                )
+        if findings:
+            return Verdict(Status.FAIL, "; ".join(findings), failing, tuple(sorted(labels)))
+        message = f"{count(tolerated, 'row')} with {' or '.join(self.faults().values())}"
+        message += window.everywhere
+        if tolerated:
+            message += allowance(tolerated / sum(rows.values()), self.max_ratio)
+        return Verdict(Status.PASS, message, tolerated)

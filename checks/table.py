@@ -1,0 +1,82 @@
+"""A watched table, and the defaults that its kind supplies."""
+
+from collections import Counter
+from datetime import timedelta
+from functools import cache, cached_property
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, model_validator
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.fields import Duration, Keyword, Model, Name, Names, Schedule, Text, Texts, Zone
+from checks.measures import Sample
+from checks.partitioning import Partitioning
+from checks.types import AnyCheck, parse_check
+
+TableKind = Literal["derived", "stable", "live", "snapshot", "materialized_view", "view"]
+STABLE_KEY = "document_id"
+
+
+class Table(Model):
+    name: Name
+    source: Text
+    kind: Annotated[TableKind, Keyword] = "derived"
+    check_every: Schedule = timedelta(minutes=10)
+    timezone: Zone = ZoneInfo("UTC")
+    partition: Partitioning | None = None
+    window: Duration = timedelta(hours=1)
+    lag: Duration = timedelta(minutes=30)
+    where: Text | None = None
+    sample: Sample | None = None
+    owners: Texts = ()
+    tier: int | None = Field(None, ge=1, le=9)
+    tags: Texts = ()
+    no_triage: bool = False
+    runbook: Annotated[str, Field(pattern=r"^https?://[^\s<>|]+$")] | None = None
+    upstream: Names = ()
+    listed_checks: tuple[AnyCheck, ...] | None = Field(None, alias="checks", max_length=200)
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        for name, times in Counter(check.name for check in self.listed_checks or ()).items():
+            if times > 1:
+                raise ValueError(f'{times} checks are named "{name}": give each its own "name"')
+        if not timedelta(minutes=1) <= self.window <= timedelta(days=1) or (
+            timedelta(days=1) % self.window
+        ):
+            raise ValueError('"window" must be from 1m to 1d, and divide a day evenly')
+        return self
+
+    @cached_property
+    def checks(self) -> tuple[Check, ...]:
+        if not self.listed_checks:
+            return _defaults("row_count", "freshness", "zero_rows")
+        types = {check.type for check in self.listed_checks}
+        if self.partition and self.partition.ready_flag and "zero_rows" not in types:
+            # Other checks wait for the flag in silence; this one reports that it is late.
+            return (*self.listed_checks, *_defaults("zero_rows"))
+        return self.listed_checks
+
+    def checks_for(self, has_stable_key: bool) -> tuple[Check, ...]:
+        """The checks, once the columns are known."""
+        if self.kind == "stable" and not self.listed_checks and has_stable_key:
+            return (*self.checks, _stable_duplicates())
+        return self.checks
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        if self.kind == "live" and self.partition:
+            return Calendar(self.partition, self.timezone, window=self.window, lag=self.lag)
+        return Calendar(self.partition, self.timezone, snapshot=self.kind == "snapshot")
+
+
+@cache
+def _defaults(*types: str) -> tuple[Check, ...]:
+    return tuple(parse_check({"type": type}) for type in types)
+
+
+@cache
+def _stable_duplicates() -> Check:
+    return parse_check({"type": "duplicates", "key": [STABLE_KEY]})

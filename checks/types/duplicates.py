@@ -1,0 +1,71 @@
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import model_validator
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.fields import Columns, Keyword, Names, Ratio
+from checks.measures import Extent, Measure, Repeats, Rows
+from checks.results import NOTHING_DUE, Status, Verdict
+from checks.window import Window
+from checks.wording import allowance, count
+
+_EXTENTS = {"partition": Extent.DUE, "window": Extent.WINDOW, "table": Extent.TABLE}
+
+
+class Duplicates(Check):
+    """Fails when a key repeats."""
+
+    type: Literal["duplicates"]
+    key: Columns | None = None
+    ignore_columns: Names | None = None
+    scope: Annotated[Literal["partition", "window", "table"], Keyword] = "partition"
+    max_ratio: Ratio = 0
+    ignore_null_keys: bool = False
+
+    needs_partitions = False
+
+    @model_validator(mode="after")
+    def _has_one_key(self) -> Self:
+        if (self.key is None) == (self.ignore_columns is None):
+            raise ValueError('set either "key", or "ignore_columns" to compare whole rows')
+        if self.ignore_null_keys and self.key is None:
+            raise ValueError('"ignore_null_keys" needs a "key"')
+        return self
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return [self._repeats(), Rows(over=_EXTENTS[self.scope])]
+
+    def judge(self, window: Window) -> Verdict:
+        repeats = window.each(self._repeats())
+        if not repeats:
+            return NOTHING_DUE
+        rows = window.each(Rows(over=_EXTENTS[self.scope]))
+        repeating = [span for span, found in repeats.items() if found.surplus]
+        bad = [span for span in repeating if repeats[span].surplus / rows[span] > self.max_ratio]
+        surplus = sum(repeats[span].surplus for span in bad or repeating)
+        keys = sum(repeats[span].keys for span in bad or repeating)
+
+        labels = tuple(sorted(span.label for span in bad if span.label and self.scope != "table"))
+        place = window.place(labels) or window.everywhere
+        if self.scope == "table" and window.partitioned:
+            place = " in the whole table"
+        what = "distinct row" if self.key is None else f"{self._key_name} value"
+        if not surplus:
+            message = f"no {'row' if self.key is None else self._key_name} repeats{place}"
+        else:
+            message = f"{count(surplus, 'surplus row')} on {count(keys, what)}{place}"
+            if self.max_ratio:
+                among = sum(rows[span] for span in bad or repeating)
+                message += allowance(surplus / among, self.max_ratio)
+        status = Status.FAIL if bad else Status.PASS
+        return Verdict(status, message, surplus, labels, {"duplicate_keys": keys})
+
+    @property
+    def _key_name(self) -> str:
+        key = self.key or ()
+        return key[0] if len(key) == 1 else f"({', '.join(key)})"
+
+    def _repeats(self) -> Repeats:
+        ignored = self.ignore_columns or ()
+        return Repeats(self.key or (), ignored, self.ignore_null_keys, over=_EXTENTS[self.scope])

@@ -1,0 +1,117 @@
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.fields import Column, Duration
+from checks.formats import TimeFormat
+from checks.measures import Extent, Measure, Newest, Rows
+from checks.partitioning import TimeColumn
+from checks.results import NOTHING_DUE, Status, Verdict
+from checks.window import Refresh, Window
+from checks.wording import count, duration, iso
+
+# A materialized view may miss a refresh or two without anyone needing to know.
+_REFRESHES_ALLOWED = 3
+_LEAST_REFRESH_LAG = timedelta(minutes=30)
+
+
+class Freshness(Check):
+    """Fails when the newest data is too old, or there is none."""
+
+    type: Literal["freshness"]
+    column: Column | None = None
+    format: TimeFormat | None = None
+    max_age: Duration | None = None
+
+    clocked = True
+    needs_partitions = False
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        newest = self._newest(calendar)
+        if newest is None:
+            return [Rows()]
+        return [newest] if self._max_age(calendar) is not None else [newest, Rows()]
+
+    def judge(self, window: Window) -> Verdict:
+        calendar, refresh = window.frame.calendar, window.facts.refresh
+        if refresh:
+            verdict = self._judge_refresh(refresh, window.at)
+            if verdict.status is Status.FAIL or self.column is None:
+                return verdict
+        max_age = self._max_age(calendar)
+        newest, future_rows = self._find_newest(window)
+        details = {"newest": newest and iso(newest), "future_rows": future_rows}
+        if refresh and refresh.watermark:
+            details["refreshed"] = iso(refresh.watermark)
+        age = newest and window.at - newest
+        value = None if age is None else round(age.total_seconds())
+        seen = f"newest data is {duration(age)} old" if age is not None else "no data"
+        if future_rows:
+            seen += f", not counting {count(future_rows, 'row')} dated in the future"
+
+        if max_age is not None:
+            if age is None and self._newest(calendar) is None and window.total(Rows()):
+                return Verdict(Status.ERROR, 'nothing says when data arrived: set "column"')
+            stale = age is None or age > max_age
+            named = f" in {self.column}" if self.column else ""
+            message = f"{seen}{named}; expected data at most {duration(max_age)} old"
+            return Verdict(Status.FAIL if stale else Status.PASS, message, value, (), details)
+
+        due = [*window.spans[-1:], *window.unflagged[-1:]]
+        if not due:
+            return NOTHING_DUE
+        last = max(due, key=lambda span: span.start)
+        place = window.place([last.label])
+        if last in window.unflagged or not window.each(Rows())[last]:
+            state = "not ready" if last in window.unflagged else "no rows"
+            by = f" by {iso(calendar.due_at(last))}" if window.partitioned else ""
+            message = f"{state}{place}; expected rows{by}; {seen}"
+            return Verdict(Status.FAIL, message, value, (last.label,), details)
+        if age is None and self.column:
+            return Verdict(
+                Status.FAIL, f"{seen} in {self.column}; expected some", None, (), details
+            )
+        message = f"there are rows{place}" + ("" if age is None else f"; {seen}")
+        return Verdict(Status.PASS, message, value, (), details)
+
+    def _max_age(self, calendar: Calendar) -> timedelta | None:
+        return calendar.lag if self.max_age is None and calendar.window else self.max_age
+
+    def _newest(self, calendar: Calendar) -> Newest | None:
+        time = calendar.partition and calendar.partition.time
+        if self.column and (self.format or not time or time.columns != (self.column,)):
+            time = TimeColumn((self.column,), self.format)
+        return Newest(time, over=Extent.RECENT) if time else None
+
+    def _find_newest(self, window: Window) -> tuple[datetime | None, int]:
+        measure = self._newest(window.frame.calendar)
+        if measure is None:
+            # A load time says nothing about the rows that a filter keeps.
+            known = window.total(Rows()) and not self.where
+            newest, future_rows = window.facts.loaded if known else None, 0
+        else:
+            found = window.each(measure).values()
+            newest = max((latest.newest for latest in found if latest.newest), default=None)
+            future_rows = sum(latest.future_rows for latest in found)
+        return newest and min(newest, window.at), future_rows
+
+    def _judge_refresh(self, refresh: Refresh, at: datetime) -> Verdict:
+        allowed = max(refresh.interval * _REFRESHES_ALLOWED, _LEAST_REFRESH_LAG)
+        if self.max_age is not None and self.column is None:
+            allowed = self.max_age
+        behind = max(at - (refresh.behind_since or at), timedelta(0))
+        refreshed = refresh.watermark and iso(refresh.watermark)
+        status, expected = Status.FAIL, f"expected at most {duration(allowed)}"
+        if refresh.error:
+            message = f"the last refresh failed: {refresh.error}"
+        elif not refresh.enabled:
+            message = "automatic refresh is off; expected enable_refresh = true"
+        elif refresh.behind_since is None:
+            status, message = Status.PASS, "the view is level with its base table"
+        else:
+            status = Status.FAIL if behind > allowed else Status.PASS
+            message = f"the view is {duration(behind)} behind its base table; {expected}"
+        message += f"; refreshed up to {refreshed}" if refreshed else "; never refreshed"
+        details = {"newest": refreshed, "future_rows": 0, "refreshed": refreshed}
+        return Verdict(status, message, round(behind.total_seconds()), (), details)

@@ -1,0 +1,45 @@
+from typing import Any, Literal
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.fields import Count, Severity
+from checks.measures import Measure
+from checks.results import Status, Verdict
+from checks.window import Window
+
+_CURES = {
+    "small_files": "rewrite_data_files",
+    "snapshots": "expire_snapshots",
+    "manifests": "rewrite_manifests",
+    "delete_files": "rewrite_data_files with delete-file-threshold",
+}
+
+
+class IcebergHealth(Check):
+    """Warns when an Iceberg table needs maintenance."""
+
+    type: Literal["iceberg_health"]
+    severity: Severity = "warn"
+    max_small_files: Count = 1_000
+    max_snapshots: Count = 500
+    max_manifests: Count = 200
+    max_delete_files: Count = 100
+
+    exact = True
+    needs_partitions = False
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return []
+
+    def judge(self, window: Window) -> Verdict:
+        upkeep = dict(window.facts.upkeep)
+        if not upkeep:
+            return Verdict(Status.ERROR, "this is not an Iceberg table")
+        seen = {name: f"{upkeep[name]:,} {name.replace('_', ' ')}" for name in _CURES}
+        findings = [
+            f"{seen[name]}, expected at most {limit:,}: run {cure}"
+            for name, cure in _CURES.items()
+            if upkeep[name] > (limit := getattr(self, f"max_{name}"))
+        ]
+        message = "; ".join(findings) or ", ".join(seen.values())
+        return Verdict(Status.FAIL if findings else Status.PASS, message, len(findings), (), upkeep)

@@ -1,0 +1,35 @@
+from typing import Any, Literal
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.fields import Ratio
+from checks.measures import Measure, Rows
+from checks.results import Status, Verdict
+from checks.window import Window
+from checks.wording import allowance, count
+
+
+class LateGrowth(Check):
+    """Fails when a partition gains rows after it was first seen due and loaded."""
+
+    type: Literal["late_growth"]
+    max_ratio: Ratio = 0
+
+    exact = True
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return [Rows()]
+
+    def judge(self, window: Window) -> Verdict:
+        if not window.partitioned:
+            return Verdict(Status.ERROR, 'only a partition can close: set "partition"')
+        rows = {p.label: p[Rows()] for p in window if p[Rows()]}
+        oldest = window.frame.due[0].label
+        closed = rows | {k: v for k, v in (window.memory or {}).items() if k >= oldest}
+        bad = tuple(k for k in rows if (rows[k] - closed[k]) / closed[k] > self.max_ratio)
+        gained = sum(max(rows[label] - closed[label], 0) for label in bad or rows)
+        message = f"{count(gained, 'row')} arrived after closing"
+        message += window.place(bad) or window.everywhere
+        if gained:
+            message += allowance(gained / sum(closed[k] for k in bad or rows), self.max_ratio)
+        return Verdict(Status.FAIL if bad else Status.PASS, message, gained, bad, memory=closed)

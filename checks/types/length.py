@@ -1,0 +1,27 @@
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from checks.fields import Column, Count
+from checks.measures import Measure, WrongLength
+from checks.row_rule import RowRule
+from checks.wording import bounds
+
+
+class Length(RowRule):
+    """Fails when a text has fewer characters than `min`, or more than `max`."""
+
+    type: Literal["length"]
+    column: Column
+    min: Count | None = None
+    max: Count | None = None
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError('set "min", "max" or both')
+        return self
+
+    def faults(self) -> dict[Measure[int], str]:
+        words = f"{self.column} not {bounds(self.min, self.max)} characters long"
+        return {WrongLength(self.column, self.min, self.max): words}

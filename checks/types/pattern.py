@@ -1,0 +1,16 @@
+from typing import Literal
+
+from checks.fields import Column, Text
+from checks.measures import Measure, Unmatched
+from checks.row_rule import RowRule
+
+
+class Pattern(RowRule):
+    """Fails when a text has no match for a regular expression."""
+
+    type: Literal["pattern"]
+    column: Column
+    regex: Text
+
+    def faults(self) -> dict[Measure[int], str]:
+        return {Unmatched(self.column, self.regex): f"{self.column} not matching {self.regex}"}

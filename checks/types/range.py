@@ -1,0 +1,29 @@
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from checks.fields import Columns, Scalar
+from checks.measures import Measure, OutOfRange
+from checks.row_rule import RowRule
+from checks.wording import bounds
+
+
+class Range(RowRule):
+    """Fails when a column is below `min` or above `max`."""
+
+    type: Literal["range"]
+    column: Columns
+    min: Scalar | None = None
+    max: Scalar | None = None
+
+    @model_validator(mode="after")
+    def _has_a_bound(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ValueError('set "min", "max" or both')
+        return self
+
+    def faults(self) -> dict[Measure[int], str]:
+        return {
+            OutOfRange(column, self.min, self.max): f"{column} not {bounds(self.min, self.max)}"
+            for column in self.column
+        }

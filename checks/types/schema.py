@@ -1,0 +1,34 @@
+from typing import Any, Literal
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.measures import Measure
+from checks.results import Status, Verdict
+from checks.window import Window
+from checks.wording import count, listing
+
+
+class SchemaChange(Check):
+    """Fails when a column that was once seen is dropped or retyped, until that is accepted."""
+
+    type: Literal["schema"]
+
+    exact = True
+    needs_partitions = False
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return []
+
+    def judge(self, window: Window) -> Verdict:
+        now = {path: field.type for path, field in window.facts.schema.leaves.items()}
+        known = now | (window.memory or {})
+        dropped = [path for path in known if path not in now]
+        retyped = [path for path in now if now[path] != known[path]]
+        changes = [f"{path} was dropped" for path in dropped]
+        changes += [f"{path} went from {known[path]} to {now[path]}" for path in retyped]
+        details = {"dropped": dropped, "retyped": retyped}
+        if not changes:
+            message = f"{count(len(now), 'column')}, none dropped or retyped"
+            return Verdict(Status.PASS, message, 0, (), details, known)
+        message = f"{listing(changes)}; expected only added columns"
+        return Verdict(Status.FAIL, message, len(changes), (), details, known)

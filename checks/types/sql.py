@@ -1,0 +1,35 @@
+from typing import Any, Literal
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.fields import Count, Text
+from checks.measures import Extent, Measure, Returned
+from checks.results import Status, Verdict
+from checks.window import Window
+from checks.wording import count
+
+
+class Sql(Check):
+    """Fails when a read-only query returns rows."""
+
+    type: Literal["sql"]
+    query: Text
+    max_rows: Count = 0
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return [self._returned()]
+
+    def judge(self, window: Window) -> Verdict:
+        returned = window.each(self._returned())
+        bad = [span for span, rows in returned.items() if rows > self.max_rows]
+        labels = tuple(span.label for span in bad if span.label)
+        total = sum(returned[span] for span in bad or returned)
+        message = (
+            f"the query returned {count(total, 'row')}{window.place(labels) or window.everywhere}"
+        )
+        message += f"; expected {f'at most {self.max_rows:,}' if self.max_rows else 'none'}"
+        return Verdict(Status.FAIL if bad else Status.PASS, message, total, labels)
+
+    def _returned(self) -> Returned:
+        # A query with no parameter has one answer, however many partitions are due.
+        return Returned(self.query, over=Extent.DUE if "{{" in self.query else Extent.WINDOW)

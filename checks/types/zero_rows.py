@@ -1,0 +1,48 @@
+from typing import Any, Literal
+
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.measures import Measure, Rows
+from checks.results import NOTHING_DUE, Status, Verdict
+from checks.window import Window
+from checks.wording import listing
+
+
+class ZeroRows(Check):
+    """Fails when a due partition is absent, or is there with no rows."""
+
+    type: Literal["zero_rows"]
+
+    exact = True
+    needs_partitions = False
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return [Rows()]
+
+    def judge(self, window: Window) -> Verdict:
+        if not window.spans and not window.unflagged:
+            return NOTHING_DUE
+        rows = window.each(Rows())
+        rowless = [span for span in window.spans if not rows[span]]
+        empty = [span.label for span in rowless if span in window.registered]
+        absent = [span.label for span in rowless if span not in window.registered]
+        unflagged = [span.label for span in window.unflagged]
+        details = {"missing": sorted(absent + unflagged), "empty": empty}
+        bad = tuple(sorted(empty + absent + unflagged))
+        if not bad:
+            return Verdict(Status.PASS, f"there are rows{window.everywhere}", 0, (), details)
+        if not window.partitioned or window.frame.calendar.window:
+            message = f"no rows{window.place(bad)}; expected some"
+            return Verdict(Status.FAIL, message, 1, bad, details)
+        flag = window.frame.calendar.spec.ready_flag
+        findings = [
+            f"{listing(labels)} {'is' if len(labels) == 1 else 'are'} {state}"
+            for labels, state in (
+                (absent, "missing"),
+                (empty, "there with no rows"),
+                (unflagged, f"due but not flagged {flag}"),
+            )
+            if labels
+        ]
+        message = f"{'; '.join(findings)}; expected rows in every due partition"
+        return Verdict(Status.FAIL, message, len(bad), bad, details)

@@ -1,0 +1,104 @@
+"""What a check sees when it judges."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
+
+from checks.calendar import Frame
+from checks.measures import Cells, Measure
+from checks.periods import Span
+from checks.schema import Schema
+from checks.wording import count, duration, listing
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Refresh:
+    """The state of a materialized view."""
+
+    enabled: bool
+    watermark: datetime | None
+    """The view holds what its base tables held at this time."""
+    behind_since: datetime | None
+    """When the base tables are known to have had data that the view lacks; None if they don't."""
+    interval: timedelta
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What a source's metadata says about a table."""
+
+    schema: Schema
+    loaded: datetime | None = None
+    """When data last arrived, if metadata can be trusted to say."""
+    refresh: Refresh | None = None
+    upkeep: Mapping[str, int] = field(default_factory=dict)
+    """An Iceberg table's numbers of files, snapshots and manifests."""
+
+
+@dataclass(slots=True)
+class Window:
+    """Iterates over the partitions to judge, oldest first."""
+
+    at: datetime
+    frame: Frame
+    facts: Facts
+    spans: tuple[Span, ...]
+    """The due partitions, less those accepted as gaps and those that await their ready flag."""
+    measured: Mapping[Measure[Any], Mapping[Span, Cells]]
+    registered: frozenset[Span] = frozenset()
+    """Judged partitions that the source lists, with rows or without."""
+    unflagged: tuple[Span, ...] = ()
+    """Due partitions whose ready flag is absent."""
+    memory: Any = None
+
+    def __iter__(self) -> Iterator["Partition"]:
+        return (Partition(span, self) for span in self.spans)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def each(self, measure: Measure[T]) -> dict[Span, T]:
+        """A measure's value on every span of its extent. An unmeasured span is absent."""
+        return {span: measure.read(cells) for span, cells in self.measured[measure].items()}
+
+    def total(self, measure: Measure[T]) -> T:
+        """The value of a measure over the window or the table."""
+        (value,) = self.each(measure).values()
+        return value
+
+    @property
+    def partitioned(self) -> bool:
+        return self.frame.calendar.partition is not None
+
+    def place(self, labels: list[str] | tuple[str, ...]) -> str:
+        """Where something was seen, for the end of a message: " in 2026-06-30"."""
+        window = self.frame.calendar.window
+        if not self.partitioned or not labels:
+            return ""
+        return (
+            f" in the {duration(window)} from {labels[0]}" if window else f" in {listing(labels)}"
+        )
+
+    @property
+    def everywhere(self) -> str:
+        """The same, for all the judged partitions."""
+        if len(self.spans) > 1:
+            return f" in {count(len(self.spans), 'partition')} up to {self.spans[-1].label}"
+        return self.place([span.label for span in self.spans])
+
+
+@dataclass(slots=True)
+class Partition:
+    span: Span
+    window: Window
+
+    @property
+    def label(self) -> str:
+        return self.span.label
+
+    def __getitem__(self, measure: Measure[T]) -> T:
+        return measure.read(self.window.measured[measure][self.span])

@@ -1,0 +1,68 @@
+"""How numbers, times and lists read in messages."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
+
+_UNITS = (("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
+
+
+def iso(moment: datetime) -> str:
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
+
+
+def duration(length: timedelta) -> str:
+    """The two largest units: "1d 12h", "30m"."""
+    seconds = round(length.total_seconds())
+    amounts = []
+    for unit, size in _UNITS:
+        amount, seconds = divmod(seconds, size)
+        if amount or amounts:
+            amounts.append((amount, unit))
+    return " ".join(f"{amount}{unit}" for amount, unit in amounts[:2] if amount) or "0s"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(ratio: float) -> str:
+    return f"{ratio * 100:,.0f}%" if ratio >= 1 else f"{ratio * 100:.3g}%"
+
+
+def size(number: float) -> str:
+    """A number of bytes, in the binary units that BigQuery bills in."""
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if number < 1024:
+            return f"{number:.4g} {unit}"
+        number /= 1024
+    return f"{number:,.2f} TiB"
+
+
+def listing(items: Sequence[str], most: int = 4) -> str:
+    """Names the last few items, since lists of partitions end with the newest."""
+    if len(items) > most:
+        return f"{', '.join(items[1 - most :])} and {len(items) - most + 1:,} more"
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Text to append to an error about `word`; empty if no choice is close."""
+    folded = {choice.casefold(): choice for choice in choices}
+    close = get_close_matches(word.casefold(), folded, n=1)
+    return f' (did you mean "{folded[close[0]]}"?)' if close else ""
+
+
+def bounds(low: float | str | None, high: float | str | None) -> str:
+    """A range that is open on at most one side: "at least 1,000"."""
+    lowest, highest = (f"{end:,}" if isinstance(end, int | float) else end for end in (low, high))
+    if low is None or high is None:
+        return f"at most {highest}" if low is None else f"at least {lowest}"
+    return f"exactly {lowest}" if low == high else f"{lowest} to {highest}"
+
+
+def allowance(ratio: float, allowed: float) -> str:
+    """The end of a message about rows at fault."""
+    if not allowed:
+        return "; expected none"
+    return f" ({percent(ratio)}); expected at most {percent(allowed)}"
