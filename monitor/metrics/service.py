@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 
-from checks.fields import Address
 from prometheus_client import (
     CONTENT_TYPE_PLAIN_0_0_4,
     CollectorRegistry,
@@ -14,6 +13,7 @@ from prometheus_client import (
 )
 from prometheus_client.core import Metric as Family
 
+from checks.fields import HostPort
 from monitor.board import Board
 from monitor.metrics.airflow.listener import Listener
 from monitor.metrics.airflow.translator import Translator
@@ -37,7 +37,7 @@ class Metrics:
         self._totals = Totals()
         self._sender: StatsdSender | None = None
         self._translators: dict[str, Translator] = {}
-        self._listeners: dict[Address, Listener] = {}
+        self._listeners: dict[HostPort, Listener] = {}
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -85,7 +85,7 @@ class Metrics:
             name: self._translators.get(name) or Translator(name, settings)
             for name, settings in airflows.items()
         }
-        opened: dict[Address, Listener] = {}
+        opened: dict[HostPort, Listener] = {}
         with ExitStack() as undo:
             for name, settings in airflows.items():
                 if settings.listen not in self._listeners:

@@ -3,8 +3,9 @@
 from datetime import timedelta
 from typing import Annotated, Literal
 
-from checks.fields import Address, Duration, Model
 from pydantic import Field, PositiveInt, field_validator
+
+from checks.fields import Address, Duration, HostPort, Model, Text
 
 Prefix = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
 
@@ -19,7 +20,7 @@ class StatsdSettings(Model):
 class AirflowSettings(Model):
     """Where one Airflow sends its StatsD, and how to read it."""
 
-    listen: Address = Field(default="127.0.0.1:8125", validate_default=True)
+    listen: Address = HostPort("127.0.0.1", 8125)
     prefix: Prefix = "airflow"
     timer_unit: Literal["auto", "seconds", "milliseconds"] = "auto"
     max_series: PositiveInt = 50_000
@@ -28,9 +29,7 @@ class AirflowSettings(Model):
 
 class MetricsSettings(Model):
     statsd: StatsdSettings | None = None
-    airflow: dict[Annotated[str, Field(min_length=1)], AirflowSettings] = Field(
-        default_factory=dict
-    )
+    airflow: dict[Text, AirflowSettings] = Field(default_factory=dict)
 
     @field_validator("airflow")
     @classmethod

@@ -10,9 +10,8 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
-from checks.table import Table
-
 from checks.results import Result
+from checks.table import Table
 from monitor.board import Board
 from monitor.metrics import catalogue
 from monitor.metrics.catalogue import FAILED, STATUS_CODES, SUCCESS, Metric
@@ -69,7 +68,8 @@ def _samples(table: Table, board: Board, totals: TableTotals) -> Iterator[Sample
 
     run = board.runs.get(table.name)
     results = {(result.check, result.type): result for result in run.results} if run else {}
-    for check in table.checks:
+    # Only a run can tell whether a stable table gets its default duplicates check.
+    for check in table.checks_for(has_stable_key=len(results) > len(table.checks)):
         task = _escape(check.name)
         for state in (SUCCESS, FAILED):
             count = totals.checks.get((check.name, state), 0)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from threading import Lock
 
 from checks.table import Table
-
 from monitor.metrics import catalogue
 from monitor.metrics.catalogue import OPERATOR_OUTCOMES, Metric
 from monitor.metrics.series import Labels, Series, SeriesSet
@@ -53,7 +52,8 @@ class Totals:
     def samples(self, tables: Mapping[str, Table]) -> list[tuple[Metric, Labels, float | Series]]:
         """The series by source and check type. Forgets whatever `tables` no longer has."""
         sources = {table.source for table in tables.values()}
-        types = {check.type for table in tables.values() for check in table.checks}
+        checks = (table.checks_for(has_stable_key=True) for table in tables.values())
+        types = {check.type for each in checks for check in each}
         current = {"source": sources, "pool": sources, "operator": types}
 
         def gone(metric: Metric, labels: Labels, _: Series) -> bool:

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from selectors import EVENT_READ, DefaultSelector
 from threading import Event, Thread
 
-from checks.fields import Address
-
+from checks.fields import HostPort
 from monitor.errors import UserError
 from monitor.metrics.airflow.translator import Translator
 
@@ -24,7 +23,7 @@ _recvfrom.restype = ctypes.c_ssize_t
 class Listener:
     """Binds when it is made, and reads once it is started."""
 
-    def __init__(self, address: Address, translator: Translator) -> None:
+    def __init__(self, address: HostPort, translator: Translator) -> None:
         self.translator = translator
         family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
         self._socket = socket.socket(family, socket.SOCK_DGRAM)
@@ -33,7 +32,7 @@ class Listener:
         except OSError as error:
             self._socket.close()
             raise UserError(
-                f"metrics.airflow: cannot listen on UDP {address.host}:{address.port}: "
+                f"metrics.airflow: cannot listen on UDP {address}: "
                 f"{error.strerror}. Set `listen` to a free address of this machine."
             ) from error
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BUFFER_BYTES)
