@@ -1,39 +1,61 @@
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
 from checks.calendar import Calendar
 from checks.check import Check
-from checks.fields import Count
-from checks.measures import Measure, Rows
+from checks.fields import Count, Keyword
+from checks.history import judge_days, judge_partitions, remember
+from checks.learned import Point, Sensitivity
+from checks.measures import Extent, Measure, Rows
 from checks.results import Status, Verdict
 from checks.window import Window
 from checks.wording import bounds, count
 
+HISTORY = Rows(over=Extent.HISTORY)
+
 
 class RowCount(Check):
-    """Fails when a partition has too few rows, or too many."""
+    """Fails when a partition has too few rows, or too many. With no bounds, they are learned."""
 
     type: Literal["row_count"]
     min: Count | None = None
     max: Count | None = None
+    sensitivity: Annotated[Sensitivity, Keyword] = "medium"
 
     exact = True
 
     @model_validator(mode="after")
-    def _is_ordered(self) -> Self:
+    def _is_coherent(self) -> Self:
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError('"min" is above "max"')
+        if not self.learns and "sensitivity" in self.model_fields_set:
+            raise ValueError('"sensitivity" is for a learned range: remove it, or "min" and "max"')
         return self
 
+    @property
+    def learns(self) -> bool:
+        return self.min is None and self.max is None
+
     def measures(self, calendar: Calendar) -> list[Measure[Any]]:
-        return [Rows()]
+        return [HISTORY if self.learns and calendar.partition else Rows()]
 
     def judge(self, window: Window) -> Verdict:
+        if not self.learns:
+            return self._judge_by_bounds(window)
+        if window.partitioned:
+            rows = window.measured[HISTORY]
+            points = judge_partitions(window.frame, rows, window.spans, self.sensitivity)
+            return _verdict(window, points)
+        today = window.at.astimezone(window.frame.calendar.zone).date()
+        now = window.total(Rows())
+        memory = remember(window.memory, today, now)
+        (point,) = judge_days(memory, [today], self.sensitivity)
+        return _verdict(window, [point._replace(label=window.spans[0].label, rows=now)], memory)
+
+    def _judge_by_bounds(self, window: Window) -> Verdict:
         rows = window.each(Rows())
         newest = window.spans[-1]
-        if self.min is None and self.max is None:
-            return Verdict(Status.SKIPPED, "no bounds are set", rows[newest])
         bad = [span for span in window.spans if not self._allows(rows[span])]
         shown = bad[-1] if bad else newest
         message = f"{count(rows[shown], 'row')}{window.place([shown.label])}"
@@ -50,3 +72,22 @@ class RowCount(Check):
 
     def _allows(self, rows: int) -> bool:
         return (self.min or 0) <= rows and (self.max is None or rows <= self.max)
+
+
+def _verdict(window: Window, points: list[Point], memory: Any = None) -> Verdict:
+    newest = points[-1]
+    bad = [point for point in points if point.status is Status.FAIL]
+    shown = bad[-1] if bad else newest
+    message = shown.explain(window.place([shown.label]))
+    if len(bad) > 1:
+        message += f"; also out of range{window.place([point.label for point in bad[:-1]])}"
+    if shown is not newest:
+        message += newest.news
+    return Verdict(
+        shown.status,
+        message,
+        newest.rows,
+        tuple(point.label for point in bad),
+        {"low": newest.low, "high": newest.high},
+        memory,
+    )

@@ -1,0 +1,97 @@
+"""A table's history of row counts, held to the learned range."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+
+from checks.calendar import Frame
+from checks.learned import DAY, Point, Sensitivity, reach, replay
+from checks.measures import Cells
+from checks.periods import Span
+from checks.results import Status
+
+Measured = Mapping[Span, Cells]
+"""The cells of `Rows`, as measured. A year of them is too many to convert on every pass."""
+Days = dict[str, list[int]]
+"""An unpartitioned table's history: by ISO date, the fewest and most rows seen on that day."""
+
+
+def judge_history(
+    frame: Frame, rows: Measured, memory: Days | None, sensitivity: Sensitivity = "medium"
+) -> list[Point]:
+    """Every counted period from the table's first rows on, oldest first, with its range.
+
+    A partitioned table's come from `rows`, its `Rows(over=Extent.HISTORY)`. An unpartitioned
+    table's come from `memory`, which its `row_count` check keeps.
+    """
+    if frame.calendar.partition is None:
+        days = [date.fromisoformat(day) for day in sorted(memory or ())]
+        return judge_days(memory, days, sensitivity) if memory else []
+    spans = [span for _, span in frame.history if span and span in rows]
+    first = next((index for index, span in enumerate(spans) if rows[span][0]), None)
+    return [] if first is None else judge_partitions(frame, rows, spans[first:], sensitivity)
+
+
+def judge_partitions(
+    frame: Frame, rows: Measured, judged: Sequence[Span], sensitivity: Sensitivity
+) -> list[Point]:
+    """A point for each of the `judged` partitions, which run oldest first."""
+    calendar, history = frame.calendar, frame.history
+    step = calendar.window or calendar.spec.every.length
+    labels = []
+    for _, span in reversed(history):
+        if span and span.start < judged[0].start:
+            break
+        labels.append(span.label if span else "")
+    history = history[-len(labels) - reach(step) :]
+    starts = [wall for wall, _ in history]
+    counts = [cells[0] if span and (cells := rows.get(span)) else None for _, span in history]
+    points = {p.label: p for p in replay(labels[::-1], starts, counts, step, sensitivity)}
+    # `wait` can ask about a partition that the calendar does not expect.
+    return [
+        _stretched(points.get(span.label) or Point(span.label, rows[span][0]), span, step)
+        for span in judged
+    ]
+
+
+def _stretched(point: Point, span: Span, step: timedelta) -> Point:
+    """The hour that repeats when the clocks go back holds two hours' rows."""
+    if point.high is None or span.end - span.start <= step:
+        return point
+    return point._replace(high=point.high * (span.end - span.start) // step)
+
+
+def remember(memory: Days | None, today: date, rows: int) -> Days:
+    """The history with this count added, less the days too old to matter."""
+    oldest = (today - reach(DAY) * DAY).isoformat()
+    days = {day: seen for day, seen in (memory or {}).items() if day >= oldest}
+    seen = [*days.get(today.isoformat(), ()), rows]
+    return days | {today.isoformat(): [min(seen), max(seen)]}
+
+
+def judge_days(memory: Days, judged: Sequence[date], sensitivity: Sensitivity) -> list[Point]:
+    """A point for each of the `judged` days, showing the day's count that is at fault, if any.
+
+    The low end is learned from each day's fewest rows and the high end from its most. So a table
+    that holds Sunday's rows until Monday's load, or that fills through the day, passes at any hour.
+    """
+    first = datetime.combine(judged[0], time()) - reach(DAY) * DAY
+    starts = [first + days * DAY for days in range((judged[-1] - first.date()).days + 1)]
+    labels = [start.date().isoformat() for start in starts]
+    fewest, most = (
+        replay(
+            labels[reach(DAY) :],
+            starts,
+            [memory[label][end] if label in memory else None for label in labels],
+            DAY,
+            sensitivity,
+        )
+        for end in (0, 1)
+    )
+    return [_spanning(*ends) for ends in zip(fewest, most, strict=True) if ends[0].rows is not None]
+
+
+def _spanning(fewest: Point, most: Point) -> Point:
+    # A table that is emptied every day before its load has a fewest of 0, and nothing to learn.
+    point = most._replace(low=None if most.low is None else min(fewest.low or 0, most.low))
+    at_fewest = point._replace(rows=fewest.rows)
+    return at_fewest if at_fewest.status is Status.FAIL else point

@@ -1,0 +1,91 @@
+from datetime import datetime, timedelta
+
+import pytest
+
+from checks.learned import DAY, HOUR, MONTH, WEEK
+from monitor.counts import Counts, read_counts
+from monitor.errors import UserError
+
+CLEAN = "ts,count\n2024-01-01,5\n2024-01-02,0\n2024-01-03,7\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "counts.csv").write_bytes(text.encode(encoding))
+        return read_counts(tmp_path / "counts.csv")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", " , ")),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "\n" + CLEAN.replace("\n", "\n,\n\n"),
+        "ts,count\n2024-01-03,7\n2024-01-01,5\n2024-01-02,0",
+        ',Count,TS\n0,5.0,"2024-01-01 00:00:00 UTC"\n1,0.0,20240102\n2,7.0,2024-01-03T00\n',
+    ],
+)
+def test_other_spellings_give_the_clean_answer(read, text):
+    assert read(text) == Counts([datetime(2024, 1, day) for day in (1, 2, 3)], [5, 0, 7], DAY)
+
+
+@pytest.mark.parametrize(
+    ("times", "step", "missing"),
+    [
+        ("2024-01-01 2024-01-02 2024-01-04", DAY, "2024-01-03"),
+        ("2024-01-01 2024-01-08 2024-01-22", WEEK, "2024-01-15"),
+        ("2023-11 2023-12 2024-02", MONTH, "2024-01-01"),
+        ("2024-01-01T22 2024-01-01T23 2024-01-02T01", HOUR, "2024-01-02T00:00:00"),
+        ("2024-11-03T01-04 2024-11-03T01-05 2024-11-03T03-05", HOUR, "2024-11-03T02:00:00-05:00"),
+        ("2024-03-10T00-05 2024-03-11T00-04 2024-03-13T00-04", DAY, "2024-03-12T00:00:00-04:00"),
+        (
+            "2024-01-01T00:00 2024-01-01T00:15 2024-01-01T00:45",
+            timedelta(minutes=15),
+            "2024-01-01T00:30:00",
+        ),
+    ],
+)
+def test_a_gap_is_unknown_not_zero(read, times, step, missing):
+    series = read("ts,count\n" + "".join(f"{ts},1\n" for ts in times.split()))
+    assert (series.step, series.counts, series.labels[2]) == (step, [1, 1, None, 1], missing)
+
+
+def test_a_blank_count_is_unknown(read):
+    assert read(CLEAN + "2024-01-04,\n").counts == [5, 0, 7, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "counts.csv:1: the first line must name the columns ts and count"),
+        ("2024-01-01,5\n", "must name the columns"),
+        (CLEAN.replace(",", " "), "separated by a comma"),
+        ("ts,count\n", "no rows"),
+        (CLEAN + "2024-01-02,9\n", r"csv:5: 2024-01-02 00:00:00 is also at .*csv:3"),
+        (CLEAN + "04/01/2024,9\n", "csv:5: ts '04/01/2024' is not an ISO date"),
+        (CLEAN + "2024-01-04,1,234\n", "csv:5: 3 fields where the header has 2"),
+        (CLEAN + "2024-01-04\n", "csv:5: 1 fields"),
+        *(
+            (CLEAN + f"2024-01-04,{count}\n", "csv:5: count .* is not a number of rows")
+            for count in ("-1", "1.000", "1.5", "nan", "9" * 30)
+        ),
+        (CLEAN + "2024-01-03T12,9\n", "csv:5: .* make each ts the start of its period"),
+        (CLEAN + "2024-01-04T00Z,9\n", "csv:2: ts has no UTC offset but others do"),
+        (CLEAN + "2924-01-04,9\n", "csv:5: .* more than 50,000 periods"),
+        ("ts,count\n2024-01-01T00:00:00,1\n2024-01-01T00:00:01,1", "a minute or more"),
+    ],
+)
+def test_bad_input_names_its_cause(read, text, message):
+    with pytest.raises(UserError, match=message):
+        read(text)
+
+
+def test_another_encoding_or_no_file_is_refused(read, tmp_path):
+    with pytest.raises(UserError, match="not UTF-8"):
+        read(CLEAN, "utf-16")
+    with pytest.raises(UserError, match="No such file"):
+        read_counts(tmp_path / "absent.csv")
