@@ -7,6 +7,7 @@ the same range whenever it is judged.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,10 @@ class Rhythm:
     sample: Sequence[int]
     """Those that show how far counts stray."""
 
+    @cached_property
+    def distances(self) -> list[Positions]:
+        return [np.array(each) for each in (self.like, self.recent, self.sample)]
+
     @property
     def reach(self) -> int:
         return self.sample[-1] + self.recent[-1] + self.like[-1] + self.season
@@ -51,11 +56,12 @@ class Sample:
     def __init__(self, rows: Numbers) -> None:
         self.sorted = np.sort(rows)  # NaN sorts last
         self.size = (rows == rows).sum(axis=1)
+        self._last = np.maximum(self.size - 1, 0)
         self._first = np.arange(0, rows.size, rows.shape[1])
 
     def quantile(self, share: float) -> Numbers:
         """One value for each row; NaN for a row in which nothing is known."""
-        place = np.maximum(self.size - 1, 0) * share
+        place = self._last * share
         below = self.sorted.take(self._first + place.astype(np.intp))
         above = self.sorted.take(self._first + np.ceil(place).astype(np.intp))
         middle: Numbers = (below + above) / 2
@@ -74,7 +80,7 @@ def bounds(
     `peaks` maps a judged position to earlier ones that share a peak with it, such as the firsts
     of the last months. `change` is a newly accepted level over the old one, and otherwise 1.
     """
-    like, recent, sample = map(np.array, (rhythm.like, rhythm.recent, rhythm.sample))
+    like, recent, sample = rhythm.distances
     margin = rhythm.reach
     rows = np.concatenate([np.full(margin, np.nan), np.array(counts, dtype=float)])
     rows[_dormant(rows, rhythm.season)] = np.nan
@@ -105,10 +111,10 @@ def bounds(
 
     for index, position in enumerate(judged):
         if position in peaks:
-            seen = _or_zero(error[np.maximum(np.array(peaks[position]) + margin, 0)])
+            seen = _or_zero(error[[each + margin for each in peaks[position]]]).tolist()
             # One peak allows the next. Only one that came every time is also required.
-            lowest[index] += np.clip(0, seen.min(), seen.max()) if len(seen) > 1 else 0
-            highest[index] += max(0, seen.max())
+            lowest[index] += min(max(0, min(seen)), max(seen)) if len(seen) > 1 else 0
+            highest[index] += max(0, *seen)
 
     # Small counts swing by chance, by about their square root, unless they are seen not to.
     like_logs = Sample(_earlier(logs, at, like))

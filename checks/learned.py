@@ -161,5 +161,6 @@ def _like(start: datetime, step: timedelta) -> str:
 
 def _rounded(low: float, high: float) -> tuple[int, int]:
     """Widen to three significant digits, so that the range in a message is the one applied."""
-    low_unit, high_unit = (10 ** max(0, len(str(int(each))) - 3) for each in (low, high))
+    low_unit = 10 ** max(0, len(str(int(low))) - 3)
+    high_unit = 10 ** max(0, len(str(int(high))) - 3)
     return math.floor(low / low_unit) * low_unit, math.ceil(high / high_unit) * high_unit
