@@ -16,7 +16,7 @@ TABLEWATCH = Path(sys.executable).with_name("tablewatch")
 NAMESPACE = "restricted"
 
 CONFIG = {
-    "sources": {"prod": {"type": "bigquery", "project": "${PROJECT}"}},
+    "sources": {"prod": {"type": "parquet", "path": "${LAKE}"}},
     "tables": [
         {
             "name": "sales.orders",
@@ -206,7 +206,7 @@ def test_tablewatch_reads_the_configuration_and_secrets_as_they_are_mounted(char
 
     [config_map] = objects(chart, {}, "ConfigMap")
     assert yaml.safe_load(config_map["data"]["tablewatch.yaml"]) == CONFIG
-    secrets = {"CREDENTIALS_DIRECTORY": mount("credentials", {"PROJECT": "acme-prod"})}
+    secrets = {"CREDENTIALS_DIRECTORY": mount("credentials", {"LAKE": "/lake"})}
     report = output_of(TABLEWATCH, "validate", "-c", mount("etc", config_map["data"]), env=secrets)
     assert "1 table" in report
 
