@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
+from itertools import dropwhile
 
 from checks.calendar import Frame
 from checks.learned import DAY, Point, Sensitivity, reach, replay
@@ -9,14 +11,12 @@ from checks.measures import Cells
 from checks.periods import Span
 from checks.results import Status
 
-Measured = Mapping[Span, Cells]
-"""The cells of `Rows`, as measured. A year of them is too many to convert on every pass."""
 Days = dict[str, list[int]]
 """An unpartitioned table's history: by ISO date, the fewest and most rows seen on that day."""
 
 
 def judge_history(
-    frame: Frame, rows: Measured, memory: Days | None, sensitivity: Sensitivity = "medium"
+    frame: Frame, rows: Mapping[Span, int], memory: Days | None, sensitivity: Sensitivity = "medium"
 ) -> list[Point]:
     """Every counted period from the table's first rows on, oldest first, with its range.
 
@@ -26,17 +26,25 @@ def judge_history(
     if frame.calendar.partition is None:
         days = [date.fromisoformat(day) for day in sorted(memory or ())]
         return judge_days(memory, days, sensitivity) if memory else []
-    spans = [span for _, span in frame.history if span and span in rows]
-    first = next((index for index, span in enumerate(spans) if rows[span][0]), None)
-    return [] if first is None else judge_partitions(frame, rows, spans[first:], sensitivity)
+    spans = list(dropwhile(lambda span: not rows[span], sorted(rows, key=lambda span: span.start)))
+    cells = {span: (rows[span],) for span in spans}
+    return judge_partitions(frame, cells, spans, sensitivity) if spans else []
 
 
 def judge_partitions(
-    frame: Frame, rows: Measured, judged: Sequence[Span], sensitivity: Sensitivity
+    frame: Frame, rows: Mapping[Span, Cells], judged: Sequence[Span], sensitivity: Sensitivity
 ) -> list[Point]:
-    """A point for each of the `judged` partitions, which run oldest first."""
+    """A point for each of the `judged` partitions, which run oldest first.
+
+    `rows` is as measured: a year of cells is too many to convert on every pass.
+    """
     calendar, history = frame.calendar, frame.history
     step = calendar.window or calendar.spec.every.length
+    # A partition with a ready flag is judged before it is due.
+    while history and (wall := calendar.shift(history[-1][0], 1)):
+        if (early := calendar.span(wall)).start > judged[-1].start:
+            break
+        history += ((wall, early),)
     labels = []
     for _, span in reversed(history):
         if span and span.start < judged[0].start:
@@ -74,20 +82,20 @@ def judge_days(memory: Days, judged: Sequence[date], sensitivity: Sensitivity) -
     The low end is learned from each day's fewest rows and the high end from its most. So a table
     that holds Sunday's rows until Monday's load, or that fills through the day, passes at any hour.
     """
-    first = datetime.combine(judged[0], time()) - reach(DAY) * DAY
-    starts = [first + days * DAY for days in range((judged[-1] - first.date()).days + 1)]
-    labels = [start.date().isoformat() for start in starts]
-    fewest, most = (
-        replay(
-            labels[reach(DAY) :],
-            starts,
-            [memory[label][end] if label in memory else None for label in labels],
-            DAY,
-            sensitivity,
-        )
-        for end in (0, 1)
+    labels, starts = _days(judged[0] - reach(DAY) * DAY, judged[-1])
+    lows, highs = (
+        [memory[day][end] if day in memory else None for day in labels] for end in (0, 1)
     )
+    labels = labels[reach(DAY) :]
+    most = replay(labels, starts, highs, DAY, sensitivity)
+    fewest = most if lows == highs else replay(labels, starts, lows, DAY, sensitivity)
     return [_spanning(*ends) for ends in zip(fewest, most, strict=True) if ends[0].rows is not None]
+
+
+@lru_cache(maxsize=8)
+def _days(first: date, last: date) -> tuple[list[str], list[datetime]]:
+    days = [first + each * DAY for each in range((last - first).days + 1)]
+    return [day.isoformat() for day in days], [datetime.combine(day, time()) for day in days]
 
 
 def _spanning(fewest: Point, most: Point) -> Point:

@@ -97,6 +97,15 @@ def test_a_change_of_the_clocks_is_no_fault(at):
     assert verdict.status is Status.PASS
 
 
+def test_a_partition_that_is_ready_before_it_is_due_is_judged():
+    daily = table(partition={**DAILY, "due_after": "3d"})
+    seen = window(daily, lambda span: 1000)
+    early = daily.calendar.span(datetime(2026, 6, 30))
+    seen.measured[HISTORY][early] = (500,)
+    seen.spans += (early,)
+    assert daily.checks[0].judge(seen).partitions == ("2026-06-30",)
+
+
 def test_sensitivity_is_a_setting_of_the_learned_range_alone():
     keen = table(partition=DAILY, checks=[{"type": "row_count", "sensitivity": "high"}])
     for each, status in ((keen, Status.FAIL), (table(partition=DAILY), Status.PASS)):
@@ -108,7 +117,7 @@ def test_sensitivity_is_a_setting_of_the_learned_range_alone():
 def test_the_history_starts_at_the_first_rows_and_agrees_with_the_check():
     daily = table(partition=DAILY)
     seen = window(daily, lambda s: (s.label >= "2026-01-01") * (s.label != "2026-06-26") * 700)
-    points = judge_history(seen.frame, seen.measured[HISTORY], None)
+    points = judge_history(seen.frame, seen.each(HISTORY), None)
     verdict = daily.checks[0].judge(seen)
     assert points[0].label == "2026-01-01"
     assert [p.label for p in points if p.status is Status.FAIL] == list(verdict.partitions)
