@@ -83,7 +83,8 @@ def bounds(
     like, recent, sample = rhythm.distances
     margin = rhythm.reach
     rows = np.concatenate([np.full(margin, np.nan), np.array(counts, dtype=float)])
-    rows[_dormant(rows, rhythm.season)] = np.nan
+    if has_zeros := bool((rows == 0).any()):  # most tables have none, and skip that work
+        rows[_dormant(rows, rhythm.season)] = np.nan
     logs = np.log(np.where(rows > 0, rows, np.nan))
     at = np.array(judged) + margin
 
@@ -120,7 +121,7 @@ def bounds(
     like_logs = Sample(_earlier(logs, at, like))
     swing = np.fmax(spread, like_logs.quantile(0.8) - like_logs.quantile(0.2))
     small, large = (_or_zero(np.exp(typical[at] + edge)) for edge in (lowest, highest))
-    empty = _often_empty(rows, typical, at, like, sample)
+    empty = has_zeros and _often_empty(rows, typical, at, like, sample)
     chance = np.fmin(np.where(empty, 1, swing), np.maximum(small, 1) ** -0.5) * tolerance
     low = np.fmin(small * np.exp(-down), small * np.maximum(1 - 2 * chance, 0) ** 2)
     low = np.where(empty | (low < 0.1), 0, np.maximum(np.minimum(low, small - FEW_ROWS), 1))

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from checks.periods import Period
@@ -72,7 +72,12 @@ def replay(
 
     if not labels:
         return []
-    positions, series = _on_the_clock(starts, counts, step)
+    positions: Sequence[int] = range(len(counts))
+    series = counts
+    if starts[0].tzinfo:
+        starts = [start.replace(tzinfo=None) for start in starts]
+        if step < DAY:
+            positions, series = _on_the_clock(starts, counts, step)
     judged = range(len(counts) - len(labels), len(counts))
     peaks = {
         positions[index]: [positions[each] if each >= 0 else -1 for each in earlier]
@@ -119,16 +124,14 @@ def _on_the_clock(
 
     When the clocks change, an hour is left unknown, or two share a position.
     """
-    if step >= DAY or starts[0].tzinfo is None:
-        return range(len(counts)), counts
-    first = starts[0].replace(tzinfo=None)
-    positions = [max(0, round((start.replace(tzinfo=None) - first) / step)) for start in starts]
+    positions = [max(0, round((start - starts[0]) / step)) for start in starts]
     series: list[int | None] = [None] * (max(positions) + 1)
     for position, rows in zip(positions, counts, strict=True):
         series[position] = rows
     return positions, series
 
 
+@lru_cache(maxsize=4_096)
 def _peaks(start: datetime, step: timedelta) -> list[datetime]:
     """Earlier moments at which this period's monthly or yearly peak would have come, if any."""
     if step >= MONTH:
@@ -150,6 +153,7 @@ def _months_before(moment: datetime, months: int) -> datetime:
     return Period.MONTH.shift(moment.replace(day=1), -months)
 
 
+@lru_cache(maxsize=4_096)
 def _like(start: datetime, step: timedelta) -> str:
     if step > DAY:
         return {WEEK: "weeks", MONTH: "months"}.get(step, "such periods")
