@@ -10,7 +10,8 @@ from zoneinfo import ZoneInfo
 from checks.partitioning import Partitioning
 from checks.periods import ALL, END, Period, Span, from_wall, parse_label, to_wall
 
-_HISTORY = {Period.HOUR: 9 * 168, Period.DAY: 400, Period.WEEK: 60, Period.MONTH: 36}
+_HISTORY = {Period.HOUR: 2_018, Period.DAY: 252, Period.WEEK: 39, Period.MONTH: 28}
+"""How many earlier periods the learned range can depend on."""
 _LIVE_HISTORY = timedelta(weeks=5)
 _LIVE_STEP = timedelta(minutes=10)
 _A_MONDAY = datetime(2001, 1, 1)
@@ -64,6 +65,11 @@ class Calendar:
     def span(self, wall: datetime) -> Span:
         label = wall.isoformat(timespec="minutes") if self.window else self.spec.every.label(wall)
         return Span(from_wall(wall, self.zone), from_wall(self.shift(wall, 1), self.zone), label)
+
+    def holding(self, moment: datetime) -> Span | None:
+        """The partition in which a moment lies, if one is expected there."""
+        wall = self.floor(to_wall(moment, self.zone))
+        return self.span(wall) if self.expects(wall) else None
 
     def expects(self, wall: datetime) -> bool:
         span = self.span(wall)
@@ -136,7 +142,7 @@ class Frame:
         depth = (
             _LIVE_HISTORY // calendar.window if calendar.window else _HISTORY[calendar.spec.every]
         )
-        oldest = calendar.shift(self._due[0], -min(depth, _HISTORY[Period.HOUR]))
+        oldest = calendar.shift(self._due[0], -depth)
         walls = list(takewhile(lambda wall: wall >= oldest, self._back()))
         return tuple((w, calendar.span(w) if calendar.expects(w) else None) for w in walls[::-1])
 

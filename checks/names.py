@@ -36,7 +36,9 @@ def fold(name: str) -> tuple[str, ...]:
 
 def is_glob(name: str) -> bool:
     """A wildcard inside quotes is a plain character."""
-    return any(part[0] != '"' and _WILDCARD.search(part) for part in re.findall(_PART, name))
+    return bool(_WILDCARD.search(name)) and any(
+        part[0] != '"' and _WILDCARD.search(part) for part in re.findall(_PART, name)
+    )
 
 
 def matches(name: str, glob: str) -> bool:

@@ -92,7 +92,7 @@ class Partitioning(Model):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if (self.column is None) == (self.columns is None):
+        if self.column and self.columns:
             raise ValueError('set either "column" or "columns"')
         if self.columns and self.format:
             raise ValueError('"format" goes with "column"; "columns" hold plain numbers')
@@ -104,6 +104,11 @@ class Partitioning(Model):
         if period and period.length > self.every.length:
             raise ValueError(f'the column only tells the {period}: set "every: {period}"')
         return self
+
+    @property
+    def located(self) -> bool:
+        """A glob may leave the column for each table's metadata to supply."""
+        return bool(self.column or self.columns)
 
     @property
     def time(self) -> TimeColumn:

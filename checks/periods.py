@@ -5,10 +5,9 @@ is an instant in UTC.
 """
 
 import re
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 from enum import StrEnum
-from functools import cached_property
+from typing import NamedTuple
 
 from checks.fields import parse_date
 
@@ -37,21 +36,12 @@ def from_wall(wall: datetime, zone: tzinfo) -> datetime:
     return wall.replace(tzinfo=zone).astimezone(UTC)
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """From `start` up to, but not including, `end`."""
 
     start: datetime = BEGINNING
     end: datetime = END
-    label: str = field(default="", compare=False)
-
-    @cached_property
-    def key(self) -> str:
-        """Identifies the span in the store. Open-ended spans have an empty side."""
-        return ":".join(
-            "" if side in (BEGINNING, END) else str(to_millis(side) // 1000)
-            for side in (self.start, self.end)
-        )
+    label: str = ""
 
     def contains(self, other: "Span") -> bool:
         return self.start <= other.start and other.end <= self.end

@@ -26,7 +26,8 @@ class RowRule(Check):
 
     def judge(self, window: Window) -> Verdict:
         rows = window.each(Rows())
-        findings, labels, failing, tolerated = [], set(), 0, 0
+        findings, failing, tolerated = [], 0, 0
+        labels: set[str] = set()
         for measure, words in self.faults().items():
             found = window.each(measure)
             bad = [

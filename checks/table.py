@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
 
+from checks import names
 from checks.calendar import Calendar
 from checks.check import Check
 from checks.fields import Duration, Keyword, Model, Name, Names, Schedule, Text, Texts, Zone
@@ -16,7 +17,7 @@ from checks.partitioning import Partitioning
 from checks.types import AnyCheck, parse_check
 
 TableKind = Literal["derived", "stable", "live", "snapshot", "materialized_view", "view"]
-STABLE_KEY = "document_id"
+DEFAULT_CHECKS = ("row_count", "freshness", "zero_rows")
 
 
 class Table(Model):
@@ -43,27 +44,23 @@ class Table(Model):
         for name, times in Counter(check.name for check in self.listed_checks or ()).items():
             if times > 1:
                 raise ValueError(f'{times} checks are named "{name}": give each its own "name"')
-        if not timedelta(minutes=1) <= self.window <= timedelta(days=1) or (
+        if self.partition and not self.partition.located and not names.is_glob(self.name):
+            raise ValueError('"partition" needs "column" or "columns"')
+        if not timedelta(minutes=5) <= self.window <= timedelta(days=1) or (
             timedelta(days=1) % self.window
         ):
-            raise ValueError('"window" must be from 1m to 1d, and divide a day evenly')
+            raise ValueError('"window" must be from 5m to 1d, and divide a day evenly')
         return self
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:
         if not self.listed_checks:
-            return _defaults("row_count", "freshness", "zero_rows")
+            return _defaults(*DEFAULT_CHECKS)
         types = {check.type for check in self.listed_checks}
         if self.partition and self.partition.ready_flag and "zero_rows" not in types:
             # Other checks wait for the flag in silence; this one reports that it is late.
             return (*self.listed_checks, *_defaults("zero_rows"))
         return self.listed_checks
-
-    def checks_for(self, has_stable_key: bool) -> tuple[Check, ...]:
-        """The checks, once the columns are known."""
-        if self.kind == "stable" and not self.listed_checks and has_stable_key:
-            return (*self.checks, _stable_duplicates())
-        return self.checks
 
     @cached_property
     def calendar(self) -> Calendar:
@@ -75,8 +72,3 @@ class Table(Model):
 @cache
 def _defaults(*types: str) -> tuple[Check, ...]:
     return tuple(parse_check({"type": type}) for type in types)
-
-
-@cache
-def _stable_duplicates() -> Check:
-    return parse_check({"type": "duplicates", "key": [STABLE_KEY]})

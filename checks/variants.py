@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cache
 from pkgutil import resolve_name
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from pydantic import GetJsonSchemaHandler
 from pydantic_core import CoreSchema, core_schema
@@ -18,24 +18,28 @@ M = TypeVar("M", bound=Model)
 class Variants(Generic[M]):
     """Annotates a field. Unlike a union, it imports and builds only the models in use."""
 
-    base: type[M]
     noun: str
     paths: dict[str, str]
 
     def model(self, name: str) -> type[M]:
         return _load(self.paths[name])  # type: ignore[no-any-return]
 
-    def parse(self, value: Any, context: Any = None) -> M:
-        if isinstance(value, self.base):
-            return value
-        settings = {"type": value} if isinstance(value, str) else value
-        type = keyword(settings.get("type")) if isinstance(settings, dict) else None
-        if not isinstance(type, str):
+    def type_of(self, value: Any) -> str:
+        """Settings name their type in a `type` key, or are just that name."""
+        name = value.get("type") if isinstance(value, dict) else value
+        if not isinstance(name, str):
             raise ValueError(f'a {self.noun} needs a "type": one of {", ".join(self.paths)}')
-        if type not in self.paths:
-            hint = suggestion(type, self.paths) or f": use one of {', '.join(self.paths)}"
-            raise ValueError(f'unknown {self.noun} type "{settings["type"]}"{hint}')
-        return self.model(type).model_validate({**settings, "type": type}, context=context)
+        if keyword(name) not in self.paths:
+            hint = suggestion(name, self.paths) or f": use one of {', '.join(self.paths)}"
+            raise ValueError(f'unknown {self.noun} type "{name}"{hint}')
+        return str(keyword(name))
+
+    def parse(self, value: Any, context: Any = None) -> M:
+        if isinstance(value, Model):
+            return cast(M, value)
+        name = self.type_of(value)
+        settings = {**(value if isinstance(value, dict) else {}), "type": name}
+        return self.model(name).model_validate(settings, context=context)
 
     def __get_pydantic_core_schema__(self, *_: Any) -> CoreSchema:
         return core_schema.with_info_plain_validator_function(

@@ -33,7 +33,7 @@ class Facts:
 
     schema: Schema
     loaded: datetime | None = None
-    """When data last arrived, if metadata can be trusted to say."""
+    """When data last arrived, if metadata can be trusted to say. Hidden from filtered checks."""
     refresh: Refresh | None = None
     upkeep: Mapping[str, int] = field(default_factory=dict)
     """An Iceberg table's numbers of files, snapshots and manifests."""

@@ -14,7 +14,7 @@ def iso(moment: datetime) -> str:
 def duration(length: timedelta) -> str:
     """The two largest units: "1d 12h", "30m"."""
     seconds = round(length.total_seconds())
-    amounts = []
+    amounts: list[tuple[int, str]] = []
     for unit, size in _UNITS:
         amount, seconds = divmod(seconds, size)
         if amount or amounts:

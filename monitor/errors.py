@@ -1,5 +1,8 @@
 """The errors that users are meant to read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UserError(Exception):
     """Bad usage or configuration. A command prints it and exits with status 2."""
@@ -15,3 +18,14 @@ class BadQuery(SourceError):
 
 class Unreachable(SourceError):
     """The whole source is out of reach."""
+
+
+@contextmanager
+def missing_extra(extra: str, error: type[Exception] = Unreachable) -> Iterator[None]:
+    """Surrounds the import of an optional library."""
+    try:
+        yield
+    except ImportError as cause:
+        raise error(
+            f'{cause.name} is not installed: install tablewatch with its "{extra}" extra'
+        ) from None

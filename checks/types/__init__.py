@@ -5,8 +5,7 @@ from typing import Annotated
 from checks.check import Check
 from checks.variants import Variants
 
-CHECKS = Variants(
-    Check,
+CHECKS: Variants[Check] = Variants(
     "check",
     {
         "row_count": "checks.types.row_count:RowCount",

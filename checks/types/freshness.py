@@ -44,7 +44,7 @@ class Freshness(Check):
         details = {"newest": newest and iso(newest), "future_rows": future_rows}
         if refresh and refresh.watermark:
             details["refreshed"] = iso(refresh.watermark)
-        age = newest and window.at - newest
+        age = None if newest is None else window.at - newest
         value = None if age is None else round(age.total_seconds())
         seen = f"newest data is {duration(age)} old" if age is not None else "no data"
         if future_rows:
@@ -87,9 +87,7 @@ class Freshness(Check):
     def _find_newest(self, window: Window) -> tuple[datetime | None, int]:
         measure = self._newest(window.frame.calendar)
         if measure is None:
-            # A load time says nothing about the rows that a filter keeps.
-            known = window.total(Rows()) and not self.where
-            newest, future_rows = window.facts.loaded if known else None, 0
+            newest, future_rows = window.facts.loaded if window.total(Rows()) else None, 0
         else:
             found = window.each(measure).values()
             newest = max((latest.newest for latest in found if latest.newest), default=None)

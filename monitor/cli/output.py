@@ -1,0 +1,66 @@
+"""Results and progress, for a terminal."""
+
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from shutil import get_terminal_size
+
+import click
+
+from checks.results import Status
+from checks.wording import count, size
+from monitor.runs import Cost, Run
+
+_COLOURS = dict(zip(Status, ("red", "magenta", "yellow", "green", "bright_black"), strict=True))
+_NARROWEST_MESSAGE = 40
+
+
+def show_results(runs: Sequence[Run]) -> None:
+    """A table with the failures first. Rich's tables take seconds over thousands of rows."""
+    results = sorted((r for run in runs for r in run.results), key=lambda r: r.status.rank)
+    rows = [("STATUS", "TABLE", "CHECK", "MESSAGE")]
+    rows += ((r.status.value, r.table, printable(r.check), printable(r.message)) for r in results)
+    widths = [max(len(row[column]) for row in rows) + 2 for column in range(3)]
+    room = get_terminal_size().columns - sum(widths) if sys.stdout.isatty() else sys.maxsize
+    lines = []
+    for number, (status, table, check, message) in enumerate(rows):
+        if len(message) > room >= _NARROWEST_MESSAGE:
+            message = ("\n" + " " * sum(widths)).join(textwrap.wrap(message, room))
+        colour = _COLOURS[Status(status)] if number else None
+        label = click.style(status.ljust(widths[0]), fg=colour)
+        lines.append(f"{label}{table.ljust(widths[1])}{check.ljust(widths[2])}{message}")
+
+    tally, cost = Counter(result.status for result in results), Cost()
+    for run in runs:
+        cost.add(run.cost)
+    spent = f"{cost.queries:,} {'query' if cost.queries == 1 else 'queries'}"
+    spent += f", {count(cost.partitions_scanned, 'partition')} scanned"
+    spent += f", {size(cost.bytes_billed)} billed" if cost.bytes_billed else ""
+    outcomes = ", ".join(f"{number:,} {status}" for status, number in tally.items())
+    click.echo("\n".join([*lines, "", f"{count(len(runs), 'table')}: {outcomes} ({spent})"]))
+
+
+def printable(text: str) -> str:
+    """Text from a source must not move the cursor or recolour the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with each amount of work done. Shown only on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def exit_status(runs: Sequence[Run]) -> int:
+    statuses = {run.status for run in runs}
+    return 1 if Status.FAIL in statuses else 3 if Status.ERROR in statuses else 0

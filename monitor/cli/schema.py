@@ -1,0 +1,11 @@
+import json
+
+import click
+
+from monitor.config.model import json_schema
+
+
+@click.command()
+def command() -> None:
+    """Print the configuration's JSON Schema, for editors."""
+    click.echo(json.dumps(json_schema(), indent=1))

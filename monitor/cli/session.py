@@ -1,0 +1,51 @@
+"""What a command that reads tables starts from."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from checks.table import Table
+from checks.wording import suggestion
+from monitor import config as configuration
+from monitor.config.model import Config
+from monitor.discovery import Discovery, matches
+from monitor.errors import UserError
+from monitor.runner import Runner
+from monitor.store import Store
+
+
+@dataclass
+class Session:
+    config: Config
+    runner: Runner
+
+    def select(self, globs: Sequence[str]) -> list[Table]:
+        """The tables that match any of `globs`, or all of them if there are none."""
+        tables = self.runner.tables
+        chosen: set[str] = set()
+        for glob in globs:
+            found = [glob] if glob in tables else [n for n in tables if matches(n, glob)]
+            if not found:
+                raise UserError(f'no watched table matches "{glob}"{suggestion(glob, tables)}')
+            chosen.update(found)
+        return [table for name, table in tables.items() if name in chosen or not globs]
+
+    def table(self, name: str) -> Table:
+        table, *more = self.select([name])
+        if more:
+            raise UserError(f'"{name}" matches {len(more) + 1} tables: name one')
+        return table
+
+
+@contextmanager
+def open_session(path: Path, at: datetime) -> Iterator[Session]:
+    config = configuration.load(path)
+    with closing(Store(config.state)) as store:
+        runner = Runner(config.sources, store)
+        try:
+            runner.watch(config.sources, Discovery(config.tables, runner.engine).tables(at))
+            yield Session(config, runner)
+        finally:
+            runner.cancel()  # after Ctrl-C, a query would otherwise run on and be billed

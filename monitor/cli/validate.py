@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import click
+
+from checks.wording import count
+from monitor import config as configuration
+from monitor.cli.options import config_option
+
+
+@click.command()
+@config_option
+def command(config_path: Path) -> None:
+    """Check the configuration, without connecting to anything."""
+    config = configuration.load(config_path)
+    checks = sum(len(table.checks) for table in config.tables)
+    click.echo(
+        f"{config_path} is valid: {count(len(config.sources), 'source')},"
+        f" {count(len(config.tables), 'table')}, {count(checks, 'check')}"
+    )

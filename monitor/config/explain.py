@@ -1,0 +1,96 @@
+"""Turns pydantic's errors into problems with a file, a line and a suggestion."""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from checks.fields import keyword
+from checks.types import CHECKS
+from checks.wording import suggestion
+from monitor.config.document import Mapping, Place, Problem, Sequence, key_path
+from monitor.engines import SOURCES
+
+_EXPECTED = {
+    "model_type": "keys and values",
+    "dict_type": "keys and values",
+    "tuple_type": "a list",
+    "list_type": "a list",
+    "string_type": "text",
+    "int_parsing": "a whole number",
+    "int_type": "a whole number",
+    "int_from_float": "a whole number",
+    "float_parsing": "a number",
+    "bool_parsing": "true or false",
+}
+
+
+def explain(
+    error: ValidationError, model: type[BaseModel], raw: Any, place: Place, path: list[str | int]
+) -> Iterator[Problem]:
+    """`raw` is what `model` refused, and stands at `place` under the keys `path`."""
+    errors = error.errors(include_url=False)
+    for details in errors:
+        steps = list(details["loc"])
+        here, node, owner = place, raw, model
+        for number, step in enumerate(steps):
+            if isinstance(node, Mapping | Sequence):
+                here = node.places.get(step, here)
+            if number < len(steps) - 1:
+                node = _child(node, step)
+                owner = _model_of(owner, step, node)
+        if details["type"] == "extra_forbidden":
+            key = str(steps.pop())
+            keys = [field.alias or name for name, field in owner.model_fields.items()]
+            keys += ["defaults"] * ("tables" in keys)
+            message = f'unknown key "{key}"{suggestion(key, keys) or ": use " + ", ".join(keys)}'
+        elif details["type"] == "missing":
+            message = f'"{steps.pop()}" is required'
+        elif details["type"] == "too_short" and any(
+            other["loc"][:-1] == details["loc"] for other in errors
+        ):
+            continue  # only because an item was refused
+        else:
+            message = _message(details)
+        yield Problem(here, key_path([*path, *steps]), message)
+
+
+def _child(node: Any, step: Any) -> Any:
+    if isinstance(node, list) and isinstance(step, int):
+        return node[step]
+    return node.get(step) if isinstance(node, dict) else None
+
+
+def _model_of(owner: type[BaseModel], step: str | int, node: Any) -> type[BaseModel]:
+    """The model that reads `node`, which stands under `step` in `owner`."""
+    type_ = keyword(node.get("type")) if isinstance(node, dict) else None
+    for variants in (CHECKS, SOURCES):
+        if isinstance(type_, str) and type_ in variants.paths:
+            return variants.model(type_)
+    pending = [f.annotation for name, f in owner.model_fields.items() if step == (f.alias or name)]
+    while pending:
+        annotation = pending.pop()
+        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+            return annotation
+        pending += get_args(annotation)
+    return owner
+
+
+def _message(details: ErrorDetails) -> str:
+    kind, given = details["type"], details["input"]
+    if given is None:
+        return 'has no value: remove the key, or quote a value that starts with "#"'
+    if kind in ("literal_error", "enum"):
+        choices = details["ctx"]["expected"].replace(" or ", ", ").replace("'", "")
+        hint = suggestion(str(given), choices.split(", "))
+        return f'"{given}" is not one of {choices}{hint}'
+    if kind in _EXPECTED:
+        shown = f', not "{given[:60]}"' if isinstance(given, str) and "parsing" in kind else ""
+        return f"expected {_EXPECTED[kind]}{shown}"
+    if kind == "too_short":
+        return f"needs at least {details['ctx']['min_length']}"
+    if kind == "too_long":
+        return f"has more than the limit of {details['ctx']['max_length']:,}"
+    message = details["msg"].removeprefix("Value error, ")
+    return message.replace("Input should", "must").replace("String should", "must")

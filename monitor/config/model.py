@@ -1,0 +1,44 @@
+"""The top level of the configuration."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationInfo, field_validator
+
+from checks.fields import Address, HostPort, Model
+from checks.table import Table
+from monitor.alerts.settings import AlertSettings
+from monitor.engines import AnySource
+from monitor.metrics.settings import MetricsSettings
+
+MAX_TABLES = 50_000
+
+
+class Config(Model):
+    state: str = Field(".tablewatch/state.db", validate_default=True, repr=False)
+    listen: Address = HostPort("127.0.0.1", 9877)
+    sources: dict[str, AnySource] = Field(default_factory=dict)
+    tables: Annotated[tuple[Table, ...], Field(max_length=MAX_TABLES)] = ()
+    alerts: AlertSettings = Field(default_factory=AlertSettings)
+    metrics: MetricsSettings = Field(default_factory=MetricsSettings)
+
+    @field_validator("state")
+    @classmethod
+    def _locate(cls, state: str, info: ValidationInfo) -> str:
+        if state.startswith(("postgresql://", "postgres://")):
+            return state
+        if "://" in state:
+            raise ValueError("must be a file's path or a postgresql:// URL")
+        return str((info.context or Path()) / Path(state).expanduser())
+
+
+def json_schema() -> dict[str, Any]:
+    """For editors. Any table key may come from `defaults`, so only `name` is required."""
+    schema = Config.model_json_schema()
+    table = schema["$defs"]["Table"]
+    table["required"] = ["name"]
+    schema["properties"]["defaults"] = {**table, "title": "Defaults", "required": []}
+    schema["properties"]["tables"]["items"] = {
+        "anyOf": [{"$ref": "#/$defs/Table"}, {"type": "string"}]
+    }
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

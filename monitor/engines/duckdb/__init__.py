@@ -1,0 +1,22 @@
+"""Tables in a DuckDB file."""
+
+from datetime import timedelta
+from typing import TYPE_CHECKING, Literal
+
+from checks.fields import Duration
+from monitor.engines.embedded_source import EmbeddedSource
+from monitor.engines.source import Notes, RelativePath
+
+if TYPE_CHECKING:
+    from monitor.engines.duckdb.engine import DuckDBEngine
+
+
+class DuckDBSource(EmbeddedSource):
+    type: Literal["duckdb"]
+    path: RelativePath
+    lock_wait: Duration = timedelta(seconds=10)
+
+    def open(self, notes: Notes) -> "DuckDBEngine":
+        from monitor.engines.duckdb.engine import DuckDBEngine
+
+        return DuckDBEngine(self, notes)

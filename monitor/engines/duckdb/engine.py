@@ -1,0 +1,118 @@
+"""The DuckDB engine.
+
+Nothing in a DuckDB file says which table an UPDATE touched, so all its tables share one
+fingerprint: that of the file and its write-ahead log.
+"""
+
+import time
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import duckdb
+
+from checks import names
+from checks.schema import Schema
+from checks.table import Table
+from checks.window import Facts
+from checks.wording import duration, suggestion
+from monitor.engines.duckdb import DuckDBSource
+from monitor.engines.embedded import Connection, EmbeddedEngine
+from monitor.engines.engine import Layouts
+from monitor.engines.layout import Layout, Piece, digest
+from monitor.engines.source import Notes
+from monitor.errors import SourceError, Unreachable
+from monitor.runs import Cost
+from monitor.sql import terms
+
+_RETRY_SECONDS = 0.1
+_CATALOG = """
+    SELECT schema_name, table_name, estimated_size, columns
+    FROM (
+        SELECT schema_name, table_name, list((column_name, data_type) ORDER BY column_index) columns
+        FROM duckdb_columns() WHERE database_name = current_database() AND NOT internal GROUP BY ALL
+    )
+    LEFT JOIN (FROM duckdb_tables() WHERE database_name = current_database())
+    USING (schema_name, table_name)
+"""
+
+
+class _Entry(NamedTuple):
+    path: tuple[str, str]
+    size: int | None
+    """None for a view."""
+    schema: Schema
+
+
+class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
+    def __init__(self, source: DuckDBSource, notes: Notes) -> None:
+        super().__init__(source, notes)
+        self._catalog: tuple[str, dict[tuple[str, ...], _Entry]] = ("", {})
+
+    def connect(self, config: dict[str, Any]) -> Connection:
+        path = self.source.path
+        retries = round(self.source.lock_wait.total_seconds() / _RETRY_SECONDS)
+        while True:
+            try:
+                return duckdb.connect(path, read_only=True, config=config)
+            except duckdb.Error as error:
+                if "lock" not in str(error).replace(str(path), "").lower().split():
+                    raise Unreachable(f"cannot open {path}: {error}") from None
+            if not retries or self._cancelled:
+                waited = duration(self.source.lock_wait)
+                raise Unreachable(f'a writer has held {path} for over {waited} ("lock_wait")')
+            retries -= 1
+            time.sleep(_RETRY_SECONDS)
+
+    def names(self, glob: str = "*") -> list[str]:
+        self._refresh()
+        return sorted(names.join(*entry.path) for entry in self._catalog[1].values())
+
+    def describe(self, tables: Sequence[Table], at: datetime, costs: dict[str, Cost]) -> Layouts:
+        self._refresh()
+        return super().describe(tables, at, costs)
+
+    def layout(self, table: Table, at: datetime) -> Layout:
+        fingerprint, entries = self._catalog
+        entry = entries.get(("main", *names.fold(table.name))[-2:])
+        if entry is None:
+            near = [e.path for e in entries.values() if e.path[1][:1] in table.name][:500]
+            hint = suggestion(table.name, (names.join(*path) for path in near))
+            raise SourceError(f'no table "{table.name}" in {self.source.path.name}{hint}')
+        relation = terms.quote(self.source.dialect, *entry.path)
+        if entry.size is not None:
+            pieces = [Piece(fingerprint=fingerprint)]
+            return Layout(relation, Facts(entry.schema), pieces, size=entry.size)
+        # A view may read other files or the clock, and its stored columns may be out of date.
+        with self.connected():
+            columns = tuple(row[:2] for row in self.fetch(f"DESCRIBE {relation}"))
+        return Layout(relation, Facts(terms.schema_of(columns, "duckdb")), kind="view")
+
+    def _refresh(self) -> None:
+        # Taken before any reading, so a write in between leaves the measurements marked stale.
+        fingerprint = self._fingerprint()
+        if fingerprint != self._catalog[0]:
+            with self.connected():
+                rows = self.fetch(_CATALOG)
+            self._catalog = (
+                fingerprint,
+                {
+                    (schema.casefold(), name.casefold()): _Entry(
+                        (schema, name), size, terms.schema_of(tuple(columns), "duckdb")
+                    )
+                    for schema, name, size, columns in rows
+                },
+            )
+
+    def _fingerprint(self) -> str:
+        path = self.source.path.resolve()
+        marks = []
+        for file in (path, Path(f"{path}.wal")):
+            try:
+                stat = file.stat()
+                marks.append((stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+            except OSError as error:
+                if file == path or not isinstance(error, FileNotFoundError):
+                    raise Unreachable(f"cannot open {file}: {error.strerror}") from None
+        return digest(str(path), marks)

@@ -1,0 +1,151 @@
+"""The engines that compute in this process, on DuckDB."""
+
+import os
+import re
+import threading
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import datetime
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import duckdb
+
+from checks.measures import Repeats
+from checks.wording import duration
+from monitor.engines import repeats
+from monitor.engines.embedded_source import EmbeddedSource
+from monitor.engines.engine import Engine, Row, without_values
+from monitor.engines.scan import Scan
+from monitor.engines.source import Notes
+from monitor.errors import BadQuery, SourceError
+from monitor.runs import Cost
+
+S = TypeVar("S", bound=EmbeddedSource)
+T = TypeVar("T")
+Connection = duckdb.DuckDBPyConnection
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_SMALL_ROWS = 400_000
+_MOST_TABLES_PER_STATEMENT = 10
+_ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException)
+
+
+class EmbeddedEngine(Engine[S]):
+    remote = False
+
+    def __init__(self, source: S, notes: Notes) -> None:
+        super().__init__(source, notes)
+        self._lock = threading.RLock()
+        self._connection: Connection | None = None
+        self._running: set[Connection] = set()
+        self._cancelled = False
+
+    @abstractmethod
+    def connect(self, config: dict[str, Any]) -> Connection: ...
+
+    @contextmanager
+    def connected(self) -> Iterator[Connection]:
+        """Holds the database open, for one thread and its workers at a time."""
+        with self._lock:
+            if self._connection:
+                yield self._connection
+                return
+            with TemporaryDirectory(prefix="tablewatch-") as spill:
+                self._connection = self.connect({"autoinstall_known_extensions": False})
+                try:
+                    self._connection.execute(
+                        "SET GLOBAL TimeZone = 'UTC'; SET preserve_insertion_order = false;"
+                        " SET enable_external_file_cache = false; SET enable_progress_bar = false;"
+                        f" SET temp_directory = '{spill.replace(chr(39), chr(39) * 2)}'"
+                    )
+                    self.allow(CORES, self.source.memory_limit)
+                    yield self._connection
+                finally:
+                    self._connection.close()
+                    self._connection = None
+
+    def allow(self, threads: int, memory: int) -> None:
+        self.fetch(f"SET threads = {threads}; SET memory_limit = '{memory}B'")
+
+    def execute(self, sql: str, cost: Cost, at: datetime) -> Sequence[Row]:
+        rows: list[Row] = self.fetch(sql)
+        return rows
+
+    def fetch(self, sql: str, read: Callable[[Connection], Any] = Connection.fetchall) -> Any:
+        assert self._connection, "called outside connected()"
+        with self._connection.cursor() as cursor:
+            timer = threading.Timer(self.source.timeout.total_seconds(), cursor.interrupt)
+            self._running.add(cursor)
+            timer.start()
+            try:
+                if self._cancelled:
+                    raise duckdb.InterruptException
+                return read(cursor.execute(sql))
+            except duckdb.Error as error:
+                raise self._explain(error) from None
+            finally:
+                timer.cancel()
+                self._running.discard(cursor)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        for cursor in list(self._running):
+            cursor.interrupt()
+
+    def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
+        """Small tables go several to a statement. A large one's keys are checked in parts."""
+
+        def fill(batch: list[Scan]) -> None:
+            self.fill(batch)
+            advance(len(batch))
+
+        with self.connected():
+            self.spread(fill, list(_batches(scan for scan in scans if _is_small(scan))))
+            for scan in scans:
+                if not _is_small(scan):
+                    repeats.measure_large(self, scan, advance)
+
+    def spread(self, work: Callable[[T], None], items: list[T], memory: int | None = None) -> None:
+        """Works on items side by side: statements on a core each beat one on every core."""
+        if items:
+            workers = min(len(items), CORES)
+            self.allow(CORES if workers < CORES else 1, memory or self.source.memory_limit)
+            with ThreadPoolExecutor(workers) as pool:
+                try:
+                    list(pool.map(work, items))
+                except KeyboardInterrupt:
+                    self.cancel()
+                    raise
+
+    def _explain(self, error: duckdb.Error) -> SourceError:
+        message = str(error)
+        if isinstance(error, duckdb.InterruptException):
+            limit = duration(self.source.timeout)
+            return SourceError(f'the query was cancelled; the source\'s "timeout" is {limit}')
+        if isinstance(error, duckdb.OutOfMemoryException):
+            return BadQuery('out of memory or of temporary space: raise "memory_limit"')
+        if isinstance(error, _ABOUT_ROWS) and not re.match(r"[\w ]+: [\w ]*[Ff]ile ['\"]", message):
+            return BadQuery(f'{without_values(message)}; check "format" and "where"')
+        return BadQuery(" ".join(message.partition("\n\nLINE")[0].split()))
+
+
+def _is_small(scan: Scan) -> bool:
+    keyed = any(isinstance(measure, Repeats) for measure in scan.needs)
+    return not keyed or (scan.layout.size is not None and scan.layout.size <= _SMALL_ROWS)
+
+
+def _batches(scans: Iterable[Scan]) -> Iterator[list[Scan]]:
+    batch: list[Scan] = []
+    rows = 0
+    for scan in scans:
+        size = _SMALL_ROWS if scan.layout.size is None else scan.layout.size
+        if batch and (rows + size > _SMALL_ROWS or len(batch) == _MOST_TABLES_PER_STATEMENT):
+            yield batch
+            batch, rows = [], 0
+        batch.append(scan)
+        rows += size
+    if batch:
+        yield batch

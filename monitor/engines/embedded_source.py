@@ -1,0 +1,19 @@
+"""The settings of the engines that compute in this process."""
+
+from pydantic import Field
+
+from checks.fields import Bytes
+from monitor.engines.source import Source
+from monitor.sql.dialect import Dialect
+
+
+class EmbeddedSource(Source):
+    memory_limit: Bytes = Field(2 * 2**30, ge=64 * 2**20)
+
+    dialect = Dialect(
+        "duckdb",
+        millis="epoch_ms(x)",
+        localize="x AT TIME ZONE y",
+        parse_iso="CAST(x AS TIMESTAMPTZ)",
+        divide="x // y",
+    )

@@ -1,0 +1,130 @@
+"""What every engine does. A subclass states only how it differs."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from datetime import datetime
+from typing import Any, ClassVar, Generic, TypeVar
+
+from checks.periods import Span
+from checks.table import Table
+from monitor.board import Budget
+from monitor.engines.layout import Layout
+from monitor.engines.scan import Scan
+from monitor.engines.source import Notes, Source
+from monitor.errors import BadQuery, SourceError, Unreachable
+from monitor.runs import Cost
+from monitor.sql.branches import Branch, statement
+from monitor.sql.shape import Shape
+
+S = TypeVar("S", bound=Source)
+Row = Sequence[Any]
+Layouts = dict[str, Layout | SourceError]
+
+
+class Engine(ABC, Generic[S]):
+    """Methods raise only `SourceError`, and may be called from several threads."""
+
+    remote: ClassVar[bool] = True
+    """Reading costs money or a cluster's time, so nothing is read that is merely nice to have."""
+
+    def __init__(self, source: S, notes: Notes) -> None:
+        self.source, self.notes = source, notes
+
+    @abstractmethod
+    def names(self, glob: str = "*") -> list[str]:
+        """The source's tables. Those that cannot match `glob` may be left out."""
+
+    @abstractmethod
+    def layout(self, table: Table, at: datetime) -> Layout: ...
+
+    @abstractmethod
+    def execute(self, sql: str, cost: Cost, at: datetime) -> Sequence[Row]:
+        """Runs a statement within the source's timeout, and adds its bill to `cost`."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """Stops the running statements for good: the engine is not used again."""
+
+    def describe(self, tables: Sequence[Table], at: datetime, costs: dict[str, Cost]) -> Layouts:
+        """Each table's layout, or why it has none. Billed metadata is added to `costs`."""
+        layouts: Layouts = {}
+        for table in tables:
+            try:
+                layouts[table.name] = self.layout(table, at)
+            except Unreachable as error:
+                return {**{table.name: error for table in tables}, **layouts}
+            except SourceError as error:
+                layouts[table.name] = error
+        return layouts
+
+    def outline(self, tables: Sequence[Table], at: datetime) -> Layouts:
+        """Like `describe`, but free: the pieces may say less."""
+        return self.describe(tables, at, defaultdict(Cost))
+
+    def relation(self, layout: Layout, spans: Sequence[Span]) -> str:
+        """A relation that has at least the table's rows in `spans`."""
+        return layout.relation
+
+    def connected(self) -> AbstractContextManager[object]:
+        """Surrounds calls of `relation` and `execute`."""
+        return nullcontext()
+
+    def estimate(self, sql: str) -> int | None:
+        """The bytes that a statement would be billed for; None if the engine sends no bill."""
+        return None
+
+    def budget(self, at: datetime) -> Budget | None:
+        return None
+
+    def shape(self, table: Table, layout: Layout) -> Shape:
+        return Shape.of(table, self.source.dialect, layout.facts.schema, layout.condition)
+
+    def sql(self, *scans: Scan) -> str:
+        return statement((b, self.relation(s.layout, b.spans)) for s, b in _branches(scans))
+
+    def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
+        """Fills in the scans, with one statement for each. `advance` hears of tables done."""
+        for scan in scans:
+            self.fill([scan])
+            advance(1)
+
+    def fill(self, scans: Sequence[Scan]) -> None:
+        """Fills in scans with one statement. If it is rejected, finds the measures at fault."""
+        first = scans[0]
+        try:
+            rows = self.execute(self.sql(*scans), first.cost, first.at)
+        except SourceError as error:
+            parts = _split(scans) if isinstance(error, BadQuery) else []
+            for part in parts:
+                self.fill([part])
+            for scan in () if parts else scans:
+                scan.fail(error)
+            return
+        by_branch = defaultdict(list)
+        for row in rows:
+            by_branch[row[0]].append(row)
+        for number, (scan, branch) in enumerate(_branches(scans)):
+            scan.take(branch, by_branch[number])
+        for scan in scans:
+            scan.cost.queries += 1
+
+
+def without_values(message: str) -> str:
+    """An engine's complaint about a row, less whatever it quotes of that row."""
+    first_line = message.strip().partition("\n")[0]
+    unquoted = re.sub(r"""["'`].*["'`]|["'`].*""", "(a value)", first_line)
+    return re.sub(r"(?<![A-Za-z\d])-?\d[\d.:e+-]*", "(a number)", unquoted)
+
+
+def _branches(scans: Sequence[Scan]) -> Iterator[tuple[Scan, Branch]]:
+    return ((scan, branch) for scan in scans for branch in scan.branches())
+
+
+def _split(scans: Sequence[Scan]) -> list[Scan]:
+    if len(scans) > 1:
+        return list(scans)
+    needs = scans[0].needs
+    return [scans[0].part({measure: needs[measure]}) for measure in needs if len(needs) > 1]

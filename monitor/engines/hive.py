@@ -1,0 +1,62 @@
+"""Hive-style partition keys: `day=2024-01-22`, `year=2024/month=1`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+from urllib.parse import unquote
+
+from checks.periods import ALL, Span
+from checks.table import Table
+
+Keys = Mapping[str, str | None]
+
+_NULLS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+_SPLIT = ("year", "month", "day", "hour")
+_SPELLINGS = {
+    r"\d{4}-\d\d-\d\d": ("day", "%Y-%m-%d"),
+    r"\d{4}-\d\d": ("month", "%Y-%m"),
+    r"\d{4}-\d\d-\d\dT\d\d": ("hour", "%Y-%m-%dT%H"),
+    r"\d{4}-\d\d-\d\d-\d\d": ("hour", "%Y-%m-%d-%H"),
+    r"(19|20)\d\d[01]\d": ("month", "%Y%m"),
+    r"(19|20)\d\d[01]\d[0-3]\d": ("day", "%Y%m%d"),
+    r"(19|20)\d\d[01]\d[0-3]\d[0-2]\d": ("hour", "%Y%m%d%H"),
+}
+
+
+def keys_of(folder: str) -> Keys:
+    pairs = (step.partition("=") for step in folder.split("/") if "=" in step)
+    return {unquote(key): None if value in _NULLS else unquote(value) for key, _, value in pairs}
+
+
+def span_of(keys: Keys, table: Table) -> Span:
+    """Where a partition's rows lie on the table's partition column; `ALL` if the keys don't say."""
+    try:
+        return table.partition.time.span(keys, table.timezone) if table.partition else ALL
+    except (KeyError, ValueError):
+        return ALL
+
+
+def setting_for(partitions: Sequence[Keys]) -> dict[str, Any]:
+    """The `partition` setting that fits these keys; empty if none of them is a time."""
+    keys = list(partitions[-1]) if partitions else []
+    if split := split_setting(keys):
+        return split
+    for key in keys:
+        if spelling := spelling_of([value for each in partitions if (value := each.get(key))]):
+            return {"column": key, **spelling}
+    return {}
+
+
+def split_setting(columns: Sequence[str]) -> dict[str, Any]:
+    by_role = {column.lower(): column for column in columns}
+    depth = next((n for n, role in enumerate(_SPLIT) if role not in by_role), len(_SPLIT))
+    if depth < 2:
+        return {}
+    return {"columns": [by_role[role] for role in _SPLIT[:depth]], "every": _SPLIT[depth - 1]}
+
+
+def spelling_of(values: Sequence[str]) -> dict[str, Any]:
+    for pattern, (every, format) in _SPELLINGS.items():
+        if values and all(re.fullmatch(pattern, value) for value in values):
+            return {"every": every, "format": format}
+    return {}

@@ -1,0 +1,124 @@
+"""What an engine knows about a table without reading its rows."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from itertools import accumulate
+from typing import Any
+
+from checks.measures import CLOCK_SKEW, Cells, Measure, Newest, Rows
+from checks.periods import ALL, BEGINNING, Span, to_millis
+from checks.schema import Schema
+from checks.table import TableKind
+from checks.window import Facts
+
+
+def digest(*parts: object) -> str:
+    return blake2b(repr(parts).encode(), digest_size=8).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    """Some of a table's rows: a partition, a file, or all of them."""
+
+    span: Span = ALL
+    """Where they lie on the table's configured partition column. `ALL` if that is unknown."""
+    fingerprint: str | None = None
+    """Differs whenever the rows do, and between tables. None if nothing can promise that."""
+    rows: int | None = None
+    """Only if exact."""
+    newest: Mapping[tuple[str, ...], Span] | None = None
+    """By time column (`TimeColumn.columns`), what its greatest value stands for, if exact."""
+    ready: bool = True
+    """False if the table names a ready flag and this piece's partition lacks it."""
+    files: Sequence[Any] = ()
+    """Whatever the engine needs to read the piece."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The pieces hold every row. A span that touches none of them is known to be absent."""
+
+    relation: str
+    """The table in SQL."""
+    facts: Facts
+    pieces: Sequence[Piece] = (Piece(),)
+    condition: str | None = None
+    """SQL that every query must carry, such as a required partition filter."""
+    expiry: timedelta | None = None
+    size: int | None = None
+    """Roughly how many rows there are."""
+    kind: TableKind | None = None
+    partition: Mapping[str, Any] = field(default_factory=dict)
+    """The `partition` setting that matches how the table is stored, if it is partitioned."""
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        marks = [(piece.fingerprint, piece.ready) for piece in self.pieces]
+        return None if any(mark is None for mark, _ in marks) else digest(marks, self._salt)
+
+    @cached_property
+    def informative(self) -> bool:
+        """Whether `answer` can ever give one."""
+        return not self.pieces or any(p.span != ALL or p.rows is not None for p in self.pieces)
+
+    def touching(self, span: Span) -> Sequence[Piece]:
+        anywhere, bounded, starts, reach = self._index
+        if not bounded:
+            return anywhere
+        near = bounded[bisect_right(reach, span.start) : bisect_left(starts, span.end)]
+        return [*anywhere, *(piece for piece in near if piece.span.end > span.start)]
+
+    def fingerprint_of(self, span: Span) -> str | None:
+        """Also changes with the schema, since a retyped column can change a measurement."""
+        if not self._index[1]:
+            return self.fingerprint
+        if span not in self._fingerprints:
+            marks = [piece.fingerprint for piece in self.touching(span)]
+            self._fingerprints[span] = None if None in marks else digest(marks, self._salt)
+        return self._fingerprints[span]
+
+    def answer(self, measure: Measure[Any], span: Span, at: datetime) -> Cells | None:
+        """A measurement from metadata alone, where that is exact."""
+        pieces = [piece for piece in self.touching(span) if piece.rows != 0]
+        if not pieces:
+            return measure.empty
+        if measure.filters or not all(p.rows and span.contains(p.span) for p in pieces):
+            return None
+        if isinstance(measure, Rows):
+            return [sum(piece.rows or 0 for piece in pieces)]
+        if isinstance(measure, Newest):
+            known = [s for p in pieces if (s := (p.newest or {}).get(measure.time.columns))]
+            if len(known) == len(pieces) and (newest := max(known)).start <= at + CLOCK_SKEW:
+                is_instant = newest.end - newest.start <= timedelta(milliseconds=1)
+                end = newest.start if is_instant else newest.end
+                return [to_millis(newest.start), to_millis(end), 0, None]
+        return None
+
+    def last_before(self, moment: datetime) -> Span:
+        """From the newest piece before `moment` that may have rows, with no end."""
+        earlier = [p.span for p in self.touching(Span(end=moment)) if p.rows != 0]
+        return Span(max((span.start for span in earlier), default=BEGINNING))
+
+    @cached_property
+    def _salt(self) -> str:
+        return _schema_digest(self.facts.schema)
+
+    @cached_property
+    def _fingerprints(self) -> dict[Span, str | None]:
+        return {}
+
+    @cached_property
+    def _index(self) -> tuple[list[Piece], list[Piece], list[datetime], list[datetime]]:
+        anywhere = [piece for piece in self.pieces if piece.span == ALL]
+        bounded = sorted((p for p in self.pieces if p.span != ALL), key=lambda piece: piece.span)
+        reach = list(accumulate((piece.span.end for piece in bounded), max))
+        return anywhere, bounded, [piece.span.start for piece in bounded], reach
+
+
+@lru_cache(maxsize=4_096)
+def _schema_digest(schema: Schema) -> str:
+    return digest(schema.fields)

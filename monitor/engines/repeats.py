@@ -1,0 +1,143 @@
+"""Finds repeated keys in a large table on an embedded engine.
+
+Sorting the keys' hashes is several times faster than grouping the keys, in a fraction of the
+memory. Equal keys have equal hashes, so a partition whose hashes all differ is clean. The others
+are grouped exactly, so a chance collision costs time and never changes an answer.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from sqlglot import exp
+
+from checks.measures import Measure, Repeats, Rows
+from checks.periods import Span
+from monitor.engines.scan import Scan
+from monitor.errors import SourceError
+from monitor.sql import aggregates, branches, terms
+from monitor.sql.shape import RELATION
+
+if TYPE_CHECKING:
+    from monitor.engines.embedded import EmbeddedEngine
+
+_CHUNK_ROWS = 1_000_000
+_MOST_SORTED = 32_000_000
+"""Hashes in memory at once. A partition with more is grouped by the engine, which can spill."""
+_SPANS_PER_CHUNK = 4_096
+_MOST_LISTED_HASHES = 1_000
+_SCAN_MEMORY = 384 * 2**20
+"""Scans keep what they read while memory lasts, though none of it is read again."""
+_GLIMPSE_ROWS = 100_000
+
+Chunk = tuple[Span, ...]
+
+
+def measure_large(
+    engine: "EmbeddedEngine[Any]", scan: Scan, advance: Callable[[float], None]
+) -> None:
+    keyed = {m: spans for m, spans in scan.needs.items() if isinstance(m, Repeats)}
+    plain = {m: spans for m, spans in scan.needs.items() if m not in keyed}
+    for measure, spans in keyed.items():
+        counter = _counter(measure)
+        plain[counter] = tuple(sorted({*plain.get(counter, ()), *spans}))
+    engine.spread(engine.fill, [[scan.part(plain)]])
+    for measure, spans in keyed.items():
+        try:
+            if error := scan.errors.get(_counter(measure)):
+                raise error
+            _measure(engine, scan, measure, spans, lambda share: advance(share / len(keyed)))
+        except SourceError as error:
+            scan.errors[measure] = error
+
+
+def _counter(measure: Repeats) -> Measure[int]:
+    return Rows(over=measure.over, filters=measure.filters)
+
+
+def _measure(
+    engine: "EmbeddedEngine[Any]",
+    scan: Scan,
+    measure: Repeats,
+    spans: Chunk,
+    advance: Callable[[float], None],
+) -> None:
+    counted = scan.cells[_counter(measure)]
+    rows = {span: counted[span][0] for span in spans if counted.get(span, [0])[0] > 1}
+    huge = [span for span in rows if rows[span] > _MOST_SORTED]
+    sizes = {span: size for span, size in rows.items() if size <= _MOST_SORTED}
+    scattered = _is_scattered(engine, scan, measure, sizes)
+    chunks = list(_chunks(sizes, _MOST_SORTED if scattered else _CHUNK_ROWS))
+    suspects: list[tuple[Repeats, Chunk]] = []
+
+    def screen(chunk: Chunk) -> None:
+        if suspect := _screen(engine, scan, measure, chunk):
+            suspects.append(suspect)
+        advance(1 / len(chunks))
+
+    def confirm(suspect: tuple[Repeats, Chunk]) -> None:
+        narrowed, chunk = suspect
+        engine.fill([scan.part({narrowed: chunk})])
+        if error := scan.errors.get(narrowed):
+            raise error
+        scan.cells.setdefault(measure, {}).update(dict(scan.cells[narrowed]))
+
+    heavy = [chunk for chunk in chunks if sum(map(sizes.__getitem__, chunk)) > 4 * _CHUNK_ROWS]
+    for group in (*([chunk] for chunk in heavy), [c for c in chunks if c not in heavy]):
+        engine.spread(screen, group, min(_SCAN_MEMORY, engine.source.memory_limit))
+        engine.spread(confirm, suspects)
+        suspects.clear()
+    for span in huge:
+        engine.spread(confirm, [(measure, (span,))])
+
+
+def _chunks(sizes: dict[Span, int], most_rows: int) -> Iterator[Chunk]:
+    chunk: list[Span] = []
+    rows = 0
+    for span, size in sizes.items():
+        if chunk and (rows + size > most_rows or len(chunk) == _SPANS_PER_CHUNK):
+            yield tuple(chunk)
+            chunk, rows = [], 0
+        chunk.append(span)
+        rows += size
+    if chunk:
+        yield tuple(chunk)
+
+
+def _is_scattered(
+    engine: "EmbeddedEngine[Any]", scan: Scan, measure: Repeats, sizes: dict[Span, int]
+) -> bool:
+    """Whether partitions are stored mixed, so that reading one means reading them all."""
+    if len(sizes) < 4 or len(scan.layout.pieces) > 1 or sum(sizes.values()) <= _CHUNK_ROWS:
+        return False
+    (branch,) = scan.part({_counter(measure): tuple(sizes)}).branches()
+    relation = engine.relation(scan.layout, branch.spans)
+    glimpse = branches.statement([(branch, f"(FROM {relation} LIMIT {_GLIMPSE_ROWS})")])
+    scan.cost.queries += 1
+    return sum(rows < sizes[branch.spans[index]] for _, index, rows in engine.fetch(glimpse)) > 3
+
+
+def _screen(
+    engine: "EmbeddedEngine[Any]", scan: Scan, measure: Repeats, chunk: Chunk
+) -> tuple[Repeats, Chunk] | None:
+    """The spans whose hashes repeat, with a measure narrowed to those hashes if they are few."""
+    import numpy
+
+    shape = scan.shape
+    hashed = exp.Anonymous(this="hash", expressions=aggregates.key(measure, shape))
+    short = terms.fill("CAST(x >> 13 AS BIGINT)", shape.dialect, x=hashed)
+    tagged = short * _SPANS_PER_CHUNK + shape.index(chunk)  # the low bits say which span
+    select = branches.keyed_rows(measure, shape, chunk).select(tagged.as_("h"), copy=False)
+    sql = terms.render(select, shape.dialect).replace(RELATION, engine.relation(scan.layout, chunk))
+    hashes = engine.fetch(sql, lambda cursor: cursor.fetchnumpy()["h"])
+    scan.cost.queries += 1
+    hashes.sort()
+    repeated = hashes[1:][hashes[1:] == hashes[:-1]]
+    if not len(repeated):
+        return None
+    spans = tuple(chunk[n] for n in numpy.flatnonzero(numpy.bincount(repeated % _SPANS_PER_CHUNK)))
+    if len(repeated) > _MOST_LISTED_HASHES:
+        return measure, spans
+    listed = ", ".join(map(str, set((repeated // _SPANS_PER_CHUNK).tolist())))
+    narrowing = f"{terms.render(short, shape.dialect)} IN ({listed})"
+    return replace(measure, filters=(*measure.filters, narrowing)), spans

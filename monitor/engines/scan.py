@@ -1,0 +1,49 @@
+"""A request to measure one table, which the engine fills in."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any
+
+from checks.measures import Cells, Measure
+from checks.periods import Span
+from checks.table import Table
+from monitor.engines.layout import Layout
+from monitor.errors import SourceError
+from monitor.runs import Cost
+from monitor.sql.branches import Branch, compile_branches
+from monitor.sql.shape import Shape
+
+
+@dataclass(eq=False)
+class Scan:
+    table: Table
+    layout: Layout
+    shape: Shape
+    at: datetime
+    needs: dict[Measure[Any], tuple[Span, ...]] = field(default_factory=dict)
+    """Each measure's spans are in order and do not overlap."""
+    cells: dict[Measure[Any], dict[Span, Cells]] = field(default_factory=dict)
+    """A span with no rows may be left out."""
+    errors: dict[Measure[Any], SourceError] = field(default_factory=dict)
+    cost: Cost = field(default_factory=Cost)
+    touched: set[Span] = field(default_factory=set)
+    """The spans in which rows were read."""
+
+    def part(self, needs: dict[Measure[Any], tuple[Span, ...]]) -> "Scan":
+        """A scan of other needs that reports into this one."""
+        return replace(self, needs=needs)
+
+    def branches(self) -> tuple[Branch, ...]:
+        return compile_branches(self.shape, tuple(self.needs.items()), self.at)
+
+    def take(self, branch: Branch, rows: Iterable[Sequence[Any]]) -> None:
+        """Records a branch's rows, as the fused statement returns them."""
+        found = [(branch.spans[row[1]], row[2:]) for row in rows]
+        self.touched.update(span for span, values in found if any(values))
+        for measure, columns, read in branch.readers:
+            cells = self.cells.setdefault(measure, {})
+            cells.update({span: read(values[columns]) for span, values in found})
+
+    def fail(self, error: SourceError) -> None:
+        self.errors.update(dict.fromkeys(self.needs, error))

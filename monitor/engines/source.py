@@ -1,0 +1,49 @@
+"""The settings that every source has."""
+
+from abc import abstractmethod
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol
+
+from pydantic import AfterValidator, Field, ValidationInfo
+
+from checks.fields import Duration, Model
+from monitor.sql.dialect import Dialect
+
+if TYPE_CHECKING:
+    from monitor.engines.engine import Engine
+
+
+def _from_the_file(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or Path.cwd()) / path.expanduser()
+
+
+RelativePath = Annotated[Path, AfterValidator(_from_the_file)]
+"""Starts at the configuration file that names it."""
+
+
+class Notes(Protocol):
+    """What an engine keeps across restarts."""
+
+    def get(self, keys: list[str]) -> dict[str, Any]: ...
+
+    def put(self, values: dict[str, Any]) -> None: ...
+
+    def add(self, key: str, amount: int) -> int:
+        """Adds to a counter, atomically across processes, and returns its new value."""
+
+
+class Source(Model):
+    type: str
+    timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
+
+    dialect: ClassVar[Dialect]
+
+    @property
+    def slots(self) -> int:
+        """How many batches of tables the daemon runs on this source at once."""
+        return 1
+
+    @abstractmethod
+    def open(self, notes: Notes) -> "Engine[Any]":
+        """Connects to nothing yet."""

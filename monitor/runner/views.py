@@ -1,0 +1,53 @@
+"""What the runner can tell people about a table, beyond its results."""
+
+from datetime import datetime
+
+from checks.calendar import Frame
+from checks.check import Check
+from checks.measures import Extent, Rows
+from checks.periods import ALL, Span
+from checks.table import Table
+from monitor.errors import SourceError
+from monitor.runner import Runner
+from monitor.runner.job import measures_of
+from monitor.runner.subject import series_key, stored_cells
+from monitor.sql.closer_look import closer_look
+from monitor.store import Store, records
+
+
+def query_for(
+    runner: Runner, table: Table, check: Check, partitions: tuple[str, ...], at: datetime
+) -> str | None:
+    """SQL that shows what a check found in `partitions`. It makes free metadata calls."""
+    measures = [bound for _, bound in measures_of(table, check) if not bound.of]
+    if not measures:
+        return None
+    measure = next((m for m in measures if not isinstance(m, Rows)), measures[0])
+    try:
+        engine = runner.engine(table.source)
+        layout = engine.outline([table], at)[table.name]
+        if isinstance(layout, SourceError):
+            return None
+        frame = table.calendar.frame(at, layout.expiry)
+        spans = [span for span in frame.due if span.label in partitions] or list(frame.recent)
+        if measure.over in (Extent.TABLE, Extent.WINDOW):
+            spans = [ALL if measure.over is Extent.TABLE else Span(spans[0].start, spans[-1].end)]
+        return closer_look(measure, engine.shape(table, layout), spans, layout.relation)
+    except (SourceError, ValueError):
+        return None
+
+
+def stored_counts(store: Store, table: Table, check: Check, frame: Frame) -> dict[Span, int]:
+    """The rows that `check` last counted in each partition of the frame's history.
+
+    A partition that was never counted is left out, and so may be one that metadata showed absent.
+    """
+    series = records.load(store, [table.name])[table.name].series
+    counts = {}
+    for _, bound in measures_of(table, check):
+        if isinstance(bound, Rows) and not bound.of:
+            stored = series.get(series_key(table, bound, frame.phase), {})
+            for span in frame.history_spans:
+                if cells := stored_cells(stored, span):
+                    counts[span] = cells[0]
+    return counts

@@ -1,0 +1,1 @@
+"""Builds SQL for measures once, for every engine."""

@@ -1,0 +1,104 @@
+"""The SQL of each measure that is a plain aggregate."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from sqlglot import exp
+
+from checks import measures as m
+from checks.measures import CLOCK_SKEW, Cells, Measure
+from checks.periods import Period, from_wall, to_millis, to_wall
+from checks.schema import TIMES, ColumnError, Kind
+from monitor.sql import terms
+from monitor.sql.shape import Shape
+
+_ISO_PERIODS = {len(period.label(datetime.min)): period for period in Period if period != "week"}
+
+
+class Aggregate(NamedTuple):
+    columns: list[exp.Expr]
+    cells: Callable[[Cells], Cells] = list
+    """Turns the columns' values into the measure's cells."""
+
+
+def aggregate(measure: Measure[Any], shape: Shape, at: datetime) -> Aggregate:
+    if isinstance(measure, m.Newest):
+        return _newest(measure, shape, at)
+    condition = counted(measure, shape)
+    if condition is None:
+        return Aggregate([exp.Count(this=exp.Star())])
+    return Aggregate([exp.Count(this=_when(condition, exp.Literal.number(1)))])
+
+
+def counted(measure: Measure[Any], shape: Shape) -> exp.Expr | None:
+    """Which rows a counting measure counts; None for all of them."""
+    match measure:
+        case m.Nulls(name):
+            return shape.column(name).is_(exp.Null())
+        case m.Unlisted(name, values):
+            return exp.not_(shape.among(name, values))
+        case m.OutOfRange(name, low, high):
+            column, field = terms.column(shape.schema, name)
+            ends = (None if v is None else terms.literal(v, field, shape.zone) for v in (low, high))
+            return _outside(column, *ends)
+        case m.WrongLength(name, shortest, longest):
+            return _outside(exp.Length(this=_text(shape, name)), shortest, longest)
+        case m.Unmatched(name, regex):
+            pattern = exp.Literal.string(regex)
+            return exp.not_(exp.RegexpLike(this=_text(shape, name), expression=pattern))
+        case m.Delayed(event, arrival, delay):
+            waited = shape.axis(arrival).utc_millis() - shape.axis(event).utc_millis()
+            return waited > delay // timedelta(milliseconds=1)
+    return None
+
+
+def key(measure: m.Repeats, shape: Shape) -> list[exp.Expr]:
+    names = measure.key or shape.schema.without(measure.ignored)
+    if not names:
+        raise ColumnError('"ignore_columns" leaves no column to compare')
+    return [shape.groupable(name) for name in names]
+
+
+def _newest(measure: m.Newest, shape: Shape, at: datetime) -> Aggregate:
+    axis = shape.axis(measure.time)
+    if axis.kind in TIMES:  # converting the aggregate is cheaper than converting each row
+        (value, cutoff), position = axis.ordered(at + CLOCK_SKEW), axis.millis
+    else:
+        value, cutoff = axis.millis(), exp.Literal.number(axis.position(at + CLOCK_SKEW))
+        position = exp.paren  # type: ignore[assignment]
+    columns = [
+        position(exp.Max(this=_when(value <= cutoff, value))),
+        exp.Count(this=_when(value > cutoff, exp.Literal.number(1))),
+        position(exp.Min(this=_when(value > cutoff, value))),
+    ]
+    if axis.is_iso:
+        columns.append(exp.Max(this=exp.Length(this=axis.value.copy())))
+
+    def cells(values: Cells) -> Cells:
+        newest, future_rows, first_future = values[:3]
+        first_future = None if first_future is None else to_millis(axis.moment(first_future))
+        if newest is None:
+            return [None, None, future_rows, first_future]
+        start = end = axis.moment(newest)
+        if period := _ISO_PERIODS.get(values[3]) if axis.is_iso else axis.period:
+            end = from_wall(period.shift(period.floor(to_wall(start, axis.zone)), 1), axis.zone)
+        return [to_millis(start), to_millis(end), future_rows, first_future]
+
+    return Aggregate(columns, cells)
+
+
+def _when(condition: exp.Expr, value: exp.Expr) -> exp.Expr:
+    return exp.Case().when(condition, value)
+
+
+def _outside(value: exp.Expr, low: Any = None, high: Any = None) -> exp.Expr:
+    sides = [] if low is None else [value < low]
+    return exp.or_(*sides, *([] if high is None else [value > high]))
+
+
+def _text(shape: Shape, name: str) -> exp.Expr:
+    column, field = terms.column(shape.schema, name)
+    if field.kind is not Kind.TEXT:
+        raise ColumnError(f"{name} is {field.type}, not text")
+    return exp.cast(column, "text")

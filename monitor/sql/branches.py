@@ -1,0 +1,152 @@
+"""Fuses a table's measures into one statement.
+
+The statement is a UNION ALL of *branches*. Measures over the same spans and filters share a
+branch, so each column is read only in the partitions that need it. A branch's rows are a span's
+index followed by integers.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, cast
+
+from sqlglot import exp
+
+from checks.measures import Cells, Measure, Repeats, Returned, Rows
+from checks.periods import ALL, EPOCH, Span
+from monitor.sql import aggregates, terms, user
+from monitor.sql.shape import RELATION, Shape
+
+Need = tuple[Measure[Any], tuple[Span, ...]]
+Reader = tuple[Measure[Any], slice, Callable[[Cells], Cells]]
+
+
+@dataclass(frozen=True)
+class Branch:
+    sql: str
+    spans: tuple[Span, ...]
+    readers: tuple[Reader, ...]
+    """Where in a row, after the index, each measure's values are, and how to read them."""
+
+    @property
+    def width(self) -> int:
+        return int(self.readers[-1][1].stop)
+
+
+@lru_cache(maxsize=256)
+def compile_branches(shape: Shape, needs: tuple[Need, ...], at: datetime) -> tuple[Branch, ...]:
+    branches: list[Branch] = []
+    plain: dict[tuple[Any, tuple[Span, ...]], list[Measure[Any]]] = defaultdict(list)
+    # Counting rows reads no more data, so it goes last and joins any branch that covers it.
+    for measure, spans in sorted(needs, key=lambda n: (isinstance(n[0], Rows), -len(n[1]))):
+        if isinstance(measure, Repeats):
+            branches.append(_single(_repeats(measure, shape, spans), shape, measure, spans))
+        elif isinstance(measure, Returned):
+            branches += (_single(_returned(measure, shape, s), shape, measure, (s,)) for s in spans)
+        else:
+            hosts = [group for group in plain if group[0] == measure.filters]
+            covering = (g for g in hosts if isinstance(measure, Rows) and {*spans} <= {*g[1]})
+            plain[next(covering, (measure.filters, spans))].append(measure)
+    fused = [_plain(measures, shape, spans, at) for (_, spans), measures in plain.items()]
+    return (*fused, *branches)
+
+
+def statement(branches: Iterable[tuple[Branch, str]]) -> str:
+    """Joins branches, each on its relation. A row starts with the number of its branch."""
+    listed = list(branches)
+    width = max(branch.width for branch, _ in listed)
+    return "\nUNION ALL\n".join(
+        f"SELECT {number} AS branch, b.*"
+        + "".join(f", NULL AS v{n}" for n in range(branch.width, width))
+        + f" FROM ({branch.sql.replace(RELATION, relation)}) AS b"
+        for number, (branch, relation) in enumerate(listed)
+    )
+
+
+@lru_cache(maxsize=16_384)
+def verify(shape: Shape, measure: Measure[Any]) -> bool:
+    """Whether a measurement holds while its rows do. Raises ValueError if it cannot be taken."""
+    if shape.time:
+        shape.partitions().ordered(EPOCH)
+    shape.rows([ALL], measure.filters)
+    trees = [user.condition(f, shape.dialect.name) for f in measure.filters if isinstance(f, str)]
+    if isinstance(measure, Repeats):
+        aggregates.key(measure, shape)
+    elif isinstance(measure, Returned):
+        trees.append(user.query(measure.query, shape.dialect.name))
+    else:
+        aggregates.aggregate(measure, shape, EPOCH)
+    return not any(map(user.is_volatile, trees))
+
+
+def keyed_rows(measure: Repeats, shape: Shape, spans: Sequence[Span]) -> exp.Select:
+    rows = shape.rows(spans, measure.filters)
+    skipped = measure.key if measure.skip_nulls else ()
+    return rows.where(*(shape.column(name).is_(exp.Null()).not_() for name in skipped), copy=False)
+
+
+def user_query(measure: Returned, shape: Shape, span: Span) -> exp.Query:
+    """The user's query, with its parameters filled in for one span."""
+    names = user.PARAMETERS
+
+    def fill(node: exp.Expr) -> exp.Expr:
+        if isinstance(node, exp.Table) and node.name == names["table"]:
+            rows = shape.rows([span], measure.filters).select("*")
+            return rows.subquery(node.alias or "t")
+        if isinstance(node, exp.Column) and node.name == names["partition"]:
+            return exp.Literal.string(span.label)
+        if isinstance(node, exp.Column) and node.name in (names["start"], names["end"]):
+            edge = span.start if node.name == names["start"] else span.end
+            return shape.partitions().literal(edge)
+        return node
+
+    return cast(exp.Query, user.query(measure.query, shape.dialect.name).transform(fill))
+
+
+def _plain(
+    measures: list[Measure[Any]], shape: Shape, spans: tuple[Span, ...], at: datetime
+) -> Branch:
+    columns: list[exp.Expr] = []
+    readers = []
+    for measure in measures:
+        aggregate = aggregates.aggregate(measure, shape, at)
+        start = len(columns)
+        columns += aggregate.columns
+        readers.append((measure, slice(start, len(columns)), aggregate.cells))
+    select = shape.rows(spans, measures[0].filters).select(
+        exp.alias_(shape.index(spans), "span"), *_numbered(columns), copy=False
+    )
+    if len(spans) > 1:
+        select = select.group_by("1", copy=False)
+    return Branch(terms.render(select, shape.dialect), spans, tuple(readers))
+
+
+def _repeats(measure: Repeats, shape: Shape, spans: tuple[Span, ...]) -> exp.Select:
+    rows = exp.Count(this=exp.Star())
+    groups = (
+        keyed_rows(measure, shape, spans)
+        .select(exp.alias_(shape.index(spans), "span"), exp.alias_(rows, "copies"), copy=False)
+        .group_by(*["1"] * (len(spans) > 1), *aggregates.key(measure, shape), copy=False)
+        .having(rows > 1, copy=False)
+    )
+    surplus = exp.cast(exp.Sum(this=exp.column("copies") - 1), "bigint")
+    select = exp.select("span", *_numbered([surplus, rows]))
+    return select.from_(groups.subquery("g", copy=False), copy=False).group_by("1", copy=False)
+
+
+def _returned(measure: Returned, shape: Shape, span: Span) -> exp.Select:
+    select = exp.select("0 AS span", *_numbered([exp.Count(this=exp.Star())]))
+    return select.from_(user_query(measure, shape, span).subquery("q"))
+
+
+def _single(
+    select: exp.Select, shape: Shape, measure: Measure[Any], spans: tuple[Span, ...]
+) -> Branch:
+    reader: Reader = (measure, slice(0, len(measure.empty)), list)
+    return Branch(terms.render(select, shape.dialect), spans, (reader,))
+
+
+def _numbered(columns: list[exp.Expr]) -> list[exp.Expr]:
+    return [exp.alias_(column, f"v{number}") for number, column in enumerate(columns)]

@@ -1,0 +1,85 @@
+"""All that a table's SQL depends on, apart from its name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from sqlglot import exp
+
+from checks.measures import Sample
+from checks.partitioning import TimeColumn
+from checks.periods import ALL, Span
+from checks.schema import ColumnError, Kind, Schema
+from checks.table import Table
+from monitor.sql import terms, user
+from monitor.sql.axis import Axis
+from monitor.sql.dialect import Dialect
+
+RELATION = "tablewatch_relation"
+"""Stands for the table, so that tables of one shape share their generated SQL."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    dialect: Dialect
+    schema: Schema
+    zone: ZoneInfo
+    time: TimeColumn | None
+    length: timedelta | None
+    """Of a partition."""
+    condition: str | None
+
+    @classmethod
+    def of(cls, table: Table, dialect: Dialect, schema: Schema, condition: str | None) -> "Shape":
+        partition = table.partition
+        time = partition and partition.time
+        length = partition and (table.calendar.window or partition.every.length)
+        return _shape(dialect, schema, table.timezone, time, length, condition)
+
+    def column(self, name: str) -> exp.Expr:
+        return terms.column(self.schema, name)[0]
+
+    def groupable(self, name: str) -> exp.Expr:
+        column, field = terms.column(self.schema, name)
+        if field.kind in (Kind.OTHER, Kind.FLOAT):
+            return terms.fill(self.dialect.groupable, self.dialect, x=column)
+        return column
+
+    def axis(self, time: TimeColumn) -> Axis:
+        return Axis(self.dialect, self.schema, time, self.zone)
+
+    def partitions(self) -> Axis:
+        if self.time is None or self.length is None:
+            raise ColumnError('the table has no "partition"')
+        axis = self.axis(self.time)
+        if axis.period and axis.period.length > self.length:
+            raise ColumnError(
+                f"{self.time.columns[-1]} only tells the {axis.period}, which is longer than a"
+                ' partition or a live window: set "partition" to a timestamp column'
+            )
+        return axis
+
+    def among(self, name: str, values: Sequence[str]) -> exp.Expr:
+        column, field = terms.column(self.schema, name)
+        if field.kind is Kind.TEXT:  # an enum refuses to be compared with a stranger
+            column = exp.cast(column, "text") if field.type.startswith("ENUM") else column
+        return column.isin(*(terms.literal(value, field, self.zone) for value in values))
+
+    def rows(self, spans: Sequence[Span], filters: Sequence[str | Sample]) -> exp.Select:
+        """FROM and WHERE for the rows in `spans` that pass `filters`, with nothing selected."""
+        conditions = [] if spans[0][:2] == ALL[:2] else [self.partitions().within(spans)]
+        for each in filter(None, (self.condition, *filters)):
+            if isinstance(each, Sample):
+                conditions.append(self.among(each.column, each.values))
+            else:
+                conditions.append(exp.paren(user.condition(each, self.dialect.name)))
+        select = exp.Select().from_(exp.table_(RELATION, alias="t"), copy=False)
+        return select.where(*conditions, copy=False)
+
+    def index(self, spans: Sequence[Span]) -> exp.Expr:
+        return self.partitions().index(spans) if len(spans) > 1 else exp.Literal.number(0)
+
+
+_shape = lru_cache(maxsize=4_096)(Shape)

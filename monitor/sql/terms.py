@@ -1,0 +1,117 @@
+"""The smallest pieces of SQL: names, literals, and a dialect's templates."""
+
+from datetime import UTC, datetime, tzinfo
+from decimal import Decimal, InvalidOperation
+from functools import cache, lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, SqlglotError
+
+from checks.formats import Format
+from checks.periods import to_wall
+from checks.schema import NUMBERS, TIMES, ColumnError, Field, Kind, Schema
+from monitor.sql.dialect import Dialect
+
+_Type = exp.DataType.Type
+_KINDS = {
+    **dict.fromkeys(exp.DataType.REAL_TYPES, Kind.DECIMAL),
+    **dict.fromkeys(exp.DataType.FLOAT_TYPES, Kind.FLOAT),
+    **dict.fromkeys(exp.DataType.INTEGER_TYPES, Kind.INTEGER),
+    **dict.fromkeys((*exp.DataType.TEXT_TYPES, _Type.ENUM, _Type.UUID), Kind.TEXT),
+    **dict.fromkeys((_Type.TIMESTAMPTZ, _Type.TIMESTAMPLTZ), Kind.INSTANT),
+    **dict.fromkeys((_Type.TIMESTAMP, _Type.TIMESTAMPNTZ, _Type.DATETIME), Kind.WALL_TIME),
+    **dict.fromkeys((_Type.TIMESTAMP_S, _Type.TIMESTAMP_MS, _Type.TIMESTAMP_NS), Kind.WALL_TIME),
+    _Type.DATE: Kind.DATE,
+    _Type.BOOLEAN: Kind.BOOLEAN,
+}
+
+
+def render(tree: exp.Expr, dialect: Dialect, pretty: bool = False) -> str:
+    return tree.sql(dialect.name, pretty=pretty, comments=False, unsupported_level=ErrorLevel.RAISE)
+
+
+def quote(dialect: Dialect, *parts: str) -> str:
+    return ".".join(_quote(dialect.name, part) for part in parts)
+
+
+@lru_cache(maxsize=1_024)
+def _quote(dialect: str, name: str) -> str:
+    return exp.to_identifier(name, quoted=True).sql(dialect)
+
+
+def text(dialect: Dialect, value: str) -> str:
+    return exp.Literal.string(value).sql(dialect.name)
+
+
+def fill(template: str, dialect: Dialect, **arguments: exp.Expr) -> exp.Expr:
+    def substitute(node: exp.Expr) -> exp.Expr:
+        is_argument = isinstance(node, exp.Column) and node.name in arguments
+        return grouped(arguments[node.name].copy()) if is_argument else node
+
+    return _template(template, dialect.name).transform(substitute)
+
+
+@cache
+def _template(template: str, dialect: str) -> exp.Expr:
+    return sqlglot.parse_one(template, dialect)
+
+
+def grouped(tree: exp.Expr) -> exp.Expr:
+    needs_parentheses = isinstance(tree, exp.Binary) and not isinstance(tree, exp.Dot)
+    return exp.Paren(this=tree) if needs_parentheses else tree
+
+
+def column(schema: Schema, name: str) -> tuple[exp.Expr, Field]:
+    """Qualified by the alias `t`, so that no name of ours or of the table can shadow it."""
+    path = schema.find(name)
+    first, *nested = (exp.to_identifier(field.name, quoted=not field.hidden) for field in path)
+    top = exp.Column(this=first, table=exp.to_identifier("t"))
+    return (exp.Dot.build([top, *nested]) if nested else top), path[-1]
+
+
+def time_literal(moment: datetime, kind: Kind, zone: tzinfo) -> exp.Expr:
+    if kind is Kind.INSTANT:
+        written, type_ = moment.astimezone(UTC).isoformat(" "), _Type.TIMESTAMPTZ
+    elif kind is Kind.DATE:
+        written, type_ = to_wall(moment, zone).date().isoformat(), _Type.DATE
+    else:
+        written, type_ = to_wall(moment, zone).isoformat(" "), _Type.TIMESTAMP
+    return exp.cast(exp.Literal.string(written), type_)
+
+
+def literal(value: str, field: Field, zone: tzinfo) -> exp.Expr:
+    """A value from the configuration, as the column's type."""
+    try:
+        if field.kind in NUMBERS and Decimal(value).is_finite():
+            return exp.Literal.number(format(Decimal(value), "f"))
+        if field.kind in TIMES:
+            return time_literal(Format().span(value, zone).start, field.kind, zone)
+        if field.kind is Kind.BOOLEAN and value.lower() in ("true", "false"):
+            return exp.Boolean(this=value.lower() == "true")
+        if field.kind is Kind.TEXT:
+            return exp.Literal.string(value)
+    except (InvalidOperation, ValueError):
+        pass
+    raise ColumnError(f'"{value}" is not a value of {field.name}, which is {field.type}')
+
+
+@lru_cache(maxsize=4_096)
+def schema_of(columns: tuple[tuple[str, str], ...], dialect: str) -> Schema:
+    """From names, and types as the dialect writes them. Equal columns share one schema."""
+    return Schema(tuple(_field(name, type_, dialect) for name, type_ in columns))
+
+
+@lru_cache(maxsize=16_384)
+def _field(name: str, written: str, dialect: str) -> Field:
+    try:
+        parsed = exp.DataType.build(written, dialect)
+    except (SqlglotError, ValueError):
+        return Field(name, Kind.OTHER, written)
+    members = parsed.expressions if parsed.this is _Type.STRUCT else []
+    fields = tuple(
+        _field(member.name, member.args["kind"].sql(dialect), dialect)
+        for member in members
+        if isinstance(member, exp.ColumnDef)
+    )
+    return Field(name, _KINDS.get(parsed.this, Kind.OTHER), written, fields)

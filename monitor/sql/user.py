@@ -1,0 +1,75 @@
+"""SQL that users wrote. It reaches an engine only after being parsed as what it claims to be."""
+
+import re
+from functools import lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+
+from checks.wording import suggestion
+
+MAX_LENGTH = 100_000
+PARAMETERS = {name: f"tablewatch_{name}" for name in ("table", "partition", "start", "end")}
+_WRITES = (exp.DML, exp.DDL, exp.Command, exp.Into, exp.Lock, exp.Drop, exp.Alter, exp.Set)
+# A function that sqlglot does not know is Anonymous, and may read anything.
+_VOLATILE = (exp.Anonymous, exp.Rand, exp.Uuid, exp.TableSample, exp.Localtimestamp, exp.Localtime)
+
+
+@lru_cache(maxsize=4_096)
+def condition(text: str, dialect: str) -> exp.Expr:
+    """Callers copy the tree before they change it."""
+    tree = _parse(text, dialect)
+    if not isinstance(tree, exp.Condition | exp.Subquery):
+        raise ValueError("expected a condition, as it would follow WHERE")
+    return tree
+
+
+@lru_cache(maxsize=4_096)
+def query(text: str, dialect: str) -> exp.Query:
+    """A read-only statement, in which each `{{ parameter }}` has become a name."""
+
+    def name(found: re.Match[str]) -> str:
+        if found[2] not in PARAMETERS:
+            hint = suggestion(found[2], PARAMETERS) or f": use {', '.join(PARAMETERS)}"
+            raise ValueError(f'unknown parameter "{found[2]}"{hint}')
+        return f" {PARAMETERS[found[2]]} "
+
+    tree = _parse(re.sub(r"('?)\{\{\s*(\w+)\s*\}\}\1", name, text), dialect)
+    if not isinstance(tree, exp.Query):
+        raise ValueError("only a SELECT statement is allowed: tablewatch never writes")
+    return tree
+
+
+def is_volatile(tree: exp.Expr) -> bool:
+    """Whether the answer can change while the table does not."""
+    own = {cte.alias for cte in tree.find_all(exp.CTE)} | {PARAMETERS["table"]}
+    return any(
+        isinstance(node, _VOLATILE)
+        or node.key.startswith("current")
+        or (isinstance(node, exp.Table) and (bool(node.db) or node.name not in own))
+        or (
+            isinstance(node, exp.CTE)
+            and any(t.name == node.alias for t in node.find_all(exp.Table))
+        )
+        for node in tree.walk()
+    )
+
+
+def _parse(text: str, dialect: str) -> exp.Expr:
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"longer than the limit of {MAX_LENGTH:,} characters")
+    try:
+        trees = [t for t in sqlglot.parse(text, dialect) if t and not isinstance(t, exp.Semicolon)]
+    except ParseError as error:
+        near = error.errors[0]["highlight"] if error.errors else text
+        raise ValueError(f'not valid {dialect} SQL near "{near}"') from None
+    except SqlglotError:
+        raise ValueError(f"not valid {dialect} SQL: is a quote left open?") from None
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    if len(trees) != 1:
+        raise ValueError("expected exactly one statement")
+    if trees[0].find(*_WRITES):
+        raise ValueError("only a SELECT statement is allowed: tablewatch never writes")
+    return trees[0]

@@ -1,0 +1,119 @@
+"""The store's tables. A change here needs a migration, and a new `VERSION`."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Date,
+    DateTime,
+    Float,
+    Index,
+    Integer,
+    MetaData,
+    String,
+    Table,
+    Text,
+    TypeDecorator,
+)
+
+VERSION = "0001"
+VERSION_TABLE = "tablewatch_version"
+
+metadata = MetaData()
+
+
+class Instant(TypeDecorator[datetime]):
+    """An aware datetime, kept in UTC."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Any) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+version = Table(VERSION_TABLE, MetaData(), Column("version_num", String(32), primary_key=True))
+
+# One row holds a measure's series: each partition's fingerprint and cells, by span.
+measurements = Table(
+    "measurements",
+    metadata,
+    Column("table_name", Text, primary_key=True),
+    Column("measure", Text, primary_key=True),
+    Column("series", JSON, nullable=False),
+    Column("saved_at", Instant, nullable=False),
+)
+
+memories = Table(
+    "memories",
+    metadata,
+    Column("table_name", Text, primary_key=True),
+    Column("check_name", Text, primary_key=True),
+    Column("definition", Text, nullable=False),
+    Column("memory", JSON, nullable=False),
+)
+
+# What `accept` records: a partition's label, or the name of a check whose memory it cleared.
+acceptances = Table(
+    "acceptances",
+    metadata,
+    Column("table_name", Text, primary_key=True),
+    Column("partition_label", Text, primary_key=True),
+    Column("check_name", Text, primary_key=True),
+    Column("reason", Text, nullable=False),
+    Column("accepted_at", Instant, nullable=False),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("note", JSON, nullable=False),
+)
+
+counters = Table(
+    "counters",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("total", BigInteger, nullable=False),
+)
+
+costs = Table(
+    "costs",
+    metadata,
+    Column("table_name", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    Column("queries", BigInteger, nullable=False),
+    Column("bytes_billed", BigInteger, nullable=False),
+)
+
+# A row each time that a check's status, or its partitions at fault, change.
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("table_name", Text, nullable=False),
+    Column("check_name", Text, nullable=False),
+    Column("at", Instant, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("value", Float),
+    Column("partitions", JSON, nullable=False),
+    Column("message", Text, nullable=False),
+    Index("changes_by_table", "table_name", "check_name", "id"),
+)
+
+lease = Table(
+    "lease",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("holder", Text, nullable=False),
+    Column("expires_at", Instant, nullable=False),
+)

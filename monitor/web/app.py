@@ -1,0 +1,55 @@
+"""The endpoints that programs read. Everything served is read-only."""
+
+import json
+from collections.abc import Callable
+from datetime import datetime
+from typing import Protocol
+
+from flask import Flask, Response
+
+from monitor.board import Board
+from monitor.metrics.service import Metrics
+from monitor.runs import report
+from monitor.store import Store
+
+
+class Service(Protocol):
+    """What the web side needs of the daemon."""
+
+    board: Board
+    store: Store
+    metrics: Metrics
+    clock: Callable[[], datetime]
+
+    def unhealthy(self) -> str | None: ...
+
+    def unready(self) -> str | None: ...
+
+
+def create_app(service: Service) -> Flask:
+    app = Flask(__name__)
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(service.metrics.scrape(), content_type=Metrics.CONTENT_TYPE)
+
+    @app.get("/healthz")
+    def health() -> Response:
+        return _probe(service.unhealthy())
+
+    @app.get("/readyz")
+    def readiness() -> Response:
+        return _probe(service.unready())
+
+    @app.get("/api/results")
+    def results() -> Response:
+        runs = service.board.runs.copy()
+        ordered = [runs[name] for name in service.board.tables.copy() if name in runs]
+        at = max((run.at for run in ordered), default=service.clock())
+        return Response(json.dumps(report(at, ordered)), content_type="application/json")
+
+    return app
+
+
+def _probe(problem: str | None) -> Response:
+    return Response(f"{problem or 'ok'}\n", 503 if problem else 200, content_type="text/plain")

@@ -1,0 +1,29 @@
+import pytest
+
+from monitor.engines import embedded, repeats
+from tests.contract import EngineContract
+from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
+
+
+class TestDuckDB(EngineContract):
+    @pytest.fixture
+    def warehouse(self, tmp_path):
+        return DuckDBWarehouse(tmp_path)
+
+
+class TestParquet(EngineContract):
+    @pytest.fixture
+    def warehouse(self, tmp_path):
+        return ParquetWarehouse(tmp_path)
+
+
+class TestLargeTables(TestDuckDB):
+    """With the thresholds lowered, small tables take every path that large ones do."""
+
+    @pytest.fixture(autouse=True)
+    def _lower_thresholds(self, monkeypatch):
+        monkeypatch.setattr(embedded, "_SMALL_ROWS", 0)
+        monkeypatch.setattr(repeats, "_CHUNK_ROWS", 4)
+        monkeypatch.setattr(repeats, "_MOST_SORTED", 7)
+        monkeypatch.setattr(repeats, "_MOST_LISTED_HASHES", 1)
+        monkeypatch.setattr(repeats, "_GLIMPSE_ROWS", 10)
