@@ -37,7 +37,7 @@ class Calendar:
 
     def only(self, label: str) -> "Frame":
         """A frame in which one partition is judged, due or not."""
-        return Frame(self, self.parse(label) if self.partition else None, None, single=True)
+        return _frame(self, self.parse(label) if self.partition else None, None, single=True)
 
     def parse(self, label: str) -> datetime:
         """The wall time at which the labelled partition starts."""

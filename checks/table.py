@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import timedelta
 from functools import cache, cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
@@ -51,6 +51,11 @@ class Table(Model):
         ):
             raise ValueError('"window" must be from 5m to 1d, and divide a day evenly')
         return self
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with other values. `model_copy` would keep the cached properties."""
+        values = {name: getattr(self, name) for name in type(self).model_fields}
+        return self.model_construct(**values | changes)
 
     @cached_property
     def checks(self) -> tuple[Check, ...]:

@@ -35,6 +35,8 @@ class Runner:
         """Every watched table, for the checks that compare one with another."""
         self._engines: dict[str, Engine[Any]] = {}
         self._outcomes: dict[str, Outcome] = {}
+        self._unstored: dict[str, Record] = defaultdict(Record)
+        """What runs on a single partition measured, so that the next need not."""
 
     def watch(self, sources: Mapping[str, Source], tables: Mapping[str, Table]) -> None:
         """Switches to a new configuration, and keeps what still holds."""
@@ -67,8 +69,8 @@ class Runner:
     ) -> list[Run]:
         """Checks tables as of `at`.
 
-        `partition` judges that one alone, due or not, and stores only its cost. `advance` is
-        told of each table, or fraction of one, that is done.
+        `partition` judges that one alone, due, accepted or not, and stores only its cost.
+        `advance` is told of each table, or fraction of one, that is done.
         """
         runs = {}
         for batch in _batches(tables):
@@ -76,6 +78,8 @@ class Runner:
             outcomes = self._run_batch(batch, at, rescan, partition, costs, advance)
             changes = [(o.table.name, o.unsaved, costs[o.table.name]) for o in outcomes]
             if partition is not None:
+                for name, record, _ in changes:
+                    self._unstored[name].series |= record.series
                 changes = [(name, Record(), cost) for name, _, cost in changes]
             records.save(self.store, at, changes)
             for outcome in outcomes:
@@ -145,6 +149,9 @@ class Runner:
         for table, layout, frame, _ in stale:
             gaps = {each.partition_label for each in acceptances.get(table.name, ())} - {""}
             record = stored[table.name]
+            if partition is not None:
+                gaps -= {frame.due[0].label}
+                record.series |= self._unstored[table.name].series
             jobs.append(self._job(table, layout, frame, at, gaps, record, rescan, costs))
         advance(len(tables) - sum(bool(job.subject.scan.needs) for job in jobs))
         self._measure([job.subject for job in jobs], advance)
