@@ -66,3 +66,8 @@ def allowance(ratio: float, allowed: float) -> str:
     if not allowed:
         return "; expected none"
     return f" ({percent(ratio)}); expected at most {percent(allowed)}"
+
+
+def printable(text: str) -> str:
+    """Text from a source must not move the cursor or recolour the terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

@@ -51,3 +51,9 @@ class Board:
     oldest_queued_alert: datetime | None = None
     refusals: dict[str, str] = field(default_factory=dict)
     """Why a receiver is refusing alerts for good (a bad token, say), by receiver."""
+
+    def clear(self) -> None:
+        """Forgets what only a leader knows."""
+        self.tables, self.runs, self.last_success, self.loads, self.budgets = {}, {}, {}, {}, {}
+        self.open_incidents, self.refusals = Counter(), {}
+        self.queued_alerts, self.oldest_queued_alert = 0, None

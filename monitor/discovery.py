@@ -1,7 +1,7 @@
 """Completes the configured tables from their sources: expands globs, and fills in blanks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -12,69 +12,97 @@ from checks.table import Table
 from monitor import inference
 from monitor.engines.engine import Engine
 from monitor.engines.layout import Layout
+from monitor.engines.source import Notes
 from monitor.errors import SourceError
+from monitor.store import Store
+from monitor.store.notes import StoredNotes
+
+_NOTE = "discovery"
 
 
 class Discovery:
-    """Each call of `tables` looks for new ones. A table is inferred once, when it is found."""
+    """One source's tables.
 
-    def __init__(
-        self, configured: Sequence[Table], engine_of: Callable[[str], Engine[Any]]
-    ) -> None:
-        self._engine_of = engine_of
-        self._listed = {table.name: table for table in configured if not names.is_glob(table.name)}
-        self._globs = [table for table in configured if table.name not in self._listed]
-        self._completed: dict[str, Table] = {}
-        self._matches: dict[str, list[str]] = {}
+    What it finds is stored, so that no table vanishes when a restart meets a source that is down.
+    """
 
-    @property
-    def settled(self) -> bool:
-        """Whether looking again cannot find anything."""
-        return not self._globs and not self._blank(self._listed)
+    def __init__(self, configured: Sequence[Table], notes: Notes) -> None:
+        self.listed = {table.name: table for table in configured if not names.is_glob(table.name)}
+        self._globs = [table for table in configured if table.name not in self.listed]
+        self._notes = notes
+        self.needed = bool(self._globs) or any(map(_has_blanks, self.listed.values()))
+        self._found: dict[str, dict[str, Any]] = {"matches": {}, "inferred": {}}
+        if self.needed:
+            self._found |= notes.get([_NOTE]).get(_NOTE, {})
+        self._inspected: set[str] = set()
+        self.tables = self._build({})
 
-    def tables(self, at: datetime) -> dict[str, Table]:
-        """By name. A listed table wins over a glob, and an earlier glob over a later one.
+    def refresh(self, engine: Engine[Any], at: datetime) -> None:
+        """Looks for new tables. Each is inspected once, unless that fails."""
+        before, listings = self._found, {}
+        for glob in self._globs:
+            try:
+                listings[glob.name] = [n for n in engine.names(glob.name) if matches(n, glob.name)]
+            except SourceError:
+                listings[glob.name] = before["matches"].get(glob.name, [])
+        written = self._written(listings)
+        inferred = {name: keys for name, keys in before["inferred"].items() if name in written}
+        blank = [
+            _completed(table, name, {})
+            for name, table in written.items()
+            if name not in self._inspected
+            and (name != table.name or (name in self.listed and _has_blanks(table)))
+        ]
+        with suppress(SourceError):
+            for name, layout in engine.outline(blank, at).items() if blank else ():
+                if isinstance(layout, Layout):
+                    kind = _given(written[name]).get("kind")
+                    inferred[name] = inference.infer(name, layout, kind)
+                    self._inspected.add(name)
+        self._inspected &= written.keys()
+        found = {"matches": listings, "inferred": inferred}
+        if found != before:
+            self._notes.put({_NOTE: found})
+            self._found = found
+            same = (n for n in self.tables if inferred.get(n) == before["inferred"].get(n))
+            self.tables = self._build({name: self.tables[name] for name in same})
+
+    def _written(self, listings: dict[str, list[str]]) -> dict[str, Table]:
+        """Each table's entry: its own, or else the first glob that matches it.
 
         A glob that matches nothing stays, so that its checks give `error`.
         """
-        written = dict(self._listed)
-        taken = {(table.source, _identity(name)) for name, table in written.items()}
+        written = dict(self.listed)
+        taken = set(map(_identity, written)) if self._globs else set()
         for glob in self._globs:
-            with suppress(SourceError):  # the last listing stands while the source is away
-                listed = self._engine_of(glob.source).names(glob.name)
-                self._matches[glob.name] = [name for name in listed if matches(name, glob.name)]
-            for name in self._matches.get(glob.name) or [glob.name]:
-                if (glob.source, _identity(name)) not in taken:
+            for name in listings.get(glob.name) or [glob.name]:
+                if _identity(name) not in taken:
                     written.setdefault(name, glob)
-        self._completed = {name: t for name, t in self._completed.items() if name in written}
-        self._complete(self._blank(written), at)
+        return written
+
+    def _build(self, kept: dict[str, Table]) -> dict[str, Table]:
+        inferred = self._found["inferred"]
         return {
-            name: self._completed.get(name) or _named(table, name)
-            for name, table in written.items()
+            name: kept.get(name) or _completed(table, name, inferred.get(name, {}))
+            for name, table in self._written(self._found["matches"]).items()
         }
 
-    def _blank(self, written: dict[str, Table]) -> dict[str, Table]:
-        return {
-            name: table
-            for name, table in written.items()
-            if name not in self._completed
-            and not names.is_glob(name)
-            and (
-                name != table.name
-                or (table.kind == "live" and not table.partition)
-                or (table.kind == "stable" and not table.listed_checks)
-            )
-        }
 
-    def _complete(self, blank: dict[str, Table], at: datetime) -> None:
-        by_source = defaultdict(list)
-        for name, table in blank.items():
-            by_source[table.source].append(_named(table, name))
-        for source, group in by_source.items():
-            with suppress(SourceError):
-                for name, layout in self._engine_of(source).outline(group, at).items():
-                    if isinstance(layout, Layout):
-                        self._completed[name] = _completed(blank[name], name, layout)
+def discoveries(tables: Sequence[Table], store: Store) -> dict[str, Discovery]:
+    by_source = defaultdict(list)
+    for table in tables:
+        by_source[table.source].append(table)
+    return {name: Discovery(group, StoredNotes(store, name)) for name, group in by_source.items()}
+
+
+def watched(found: Mapping[str, Discovery]) -> dict[str, Table]:
+    """Every source's tables. Of two with one name, a listed one wins, then the earlier source's."""
+    tables: dict[str, Table] = {}
+    for discovery in found.values():
+        for name, table in discovery.tables.items():
+            if name not in tables or name in discovery.listed:
+                tables[name] = table
+    return tables
 
 
 def matches(name: str, glob: str) -> bool:
@@ -92,20 +120,19 @@ def _given(table: Table) -> dict[str, Any]:
     return {fields[name].alias or name: getattr(table, name) for name in table.model_fields_set}
 
 
-def _named(table: Table, name: str) -> Table:
-    """A glob's settings on one of its tables, with nothing inferred."""
-    if name == table.name:
+def _has_blanks(table: Table) -> bool:
+    if table.kind == "live":
+        return not table.partition
+    return table.kind == "stable" and not table.listed_checks
+
+
+def _completed(table: Table, name: str, inferred: dict[str, Any]) -> Table:
+    """An entry's own settings over the inferred ones."""
+    if name == table.name and not (inferred and _has_blanks(table)):
         return table
-    partition = table.partition if table.partition and table.partition.located else None
-    return Table.model_validate({**_given(table), "name": name, "partition": partition})
-
-
-def _completed(table: Table, name: str, layout: Layout) -> Table:
-    given = _given(table)
-    inferred = inference.infer(name, layout, given.get("kind"))
+    given, inferred, own = _given(table), dict(inferred), table.partition
     if name == table.name and table.kind != "live":
         inferred.pop("partition", None)  # a listed table with no partition is one partition
-    own = table.partition
     if own and not own.located:
         del given["partition"]
         if "partition" in inferred:

@@ -1,7 +1,9 @@
 """The errors that users are meant to read."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -18,6 +20,13 @@ class BadQuery(SourceError):
 
 class Unreachable(SourceError):
     """The whole source is out of reach."""
+
+
+def bug_report(error: BaseException) -> str:
+    """Says where an unforeseen error arose, but not its text, which may hold a secret or a row."""
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
+    return f"tablewatch has a bug; please report it: {type(error).__name__} at {places}"
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from monitor.errors import SourceError, UserError
+from monitor.errors import SourceError, UserError, bug_report
 
 COMMANDS = {
     "demo": "Build a small warehouse with planted faults, and watch it.",
@@ -72,7 +72,7 @@ def main() -> None:
     try:
         cli(prog_name="tablewatch")
     except Exception as error:
-        click.echo(f"tablewatch has a bug; please report it: {error!r}", err=True)
+        click.echo(bug_report(error), err=True)
         sys.exit(NOT_CHECKED)
     finally:
         gc.freeze()  # spares the interpreter a last walk over every object

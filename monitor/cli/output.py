@@ -10,7 +10,7 @@ from shutil import get_terminal_size
 import click
 
 from checks.results import Status
-from checks.wording import count, size
+from checks.wording import count, printable, size
 from monitor.runs import Cost, Run
 
 _COLOURS = dict(zip(Status, ("red", "magenta", "yellow", "green", "bright_black"), strict=True))
@@ -40,11 +40,6 @@ def show_results(runs: Sequence[Run]) -> None:
     spent += f", {size(cost.bytes_billed)} billed" if cost.bytes_billed else ""
     outcomes = ", ".join(f"{number:,} {status}" for status, number in tally.items())
     click.echo("\n".join([*lines, "", f"{count(len(runs), 'table')}: {outcomes} ({spent})"]))
-
-
-def printable(text: str) -> str:
-    """Text from a source must not move the cursor or recolour the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 @contextmanager

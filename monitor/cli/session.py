@@ -1,7 +1,7 @@
 """What a command that reads tables starts from."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,8 +10,8 @@ from checks.table import Table
 from checks.wording import suggestion
 from monitor import config as configuration
 from monitor.config.model import Config
-from monitor.discovery import Discovery, matches
-from monitor.errors import UserError
+from monitor.discovery import discoveries, matches, watched
+from monitor.errors import SourceError, UserError
 from monitor.runner import Runner
 from monitor.store import Store
 
@@ -45,7 +45,12 @@ def open_session(path: Path, at: datetime) -> Iterator[Session]:
     with closing(Store(config.state)) as store:
         runner = Runner(config.sources, store)
         try:
-            runner.watch(config.sources, Discovery(config.tables, runner.engine).tables(at))
+            found = discoveries(config.tables, store)
+            for source, discovery in found.items():
+                if discovery.needed:
+                    with suppress(SourceError):  # each of its tables will say so
+                        discovery.refresh(runner.engine(source), at)
+            runner.watch(config.sources, watched(found))
             yield Session(config, runner)
         finally:
             runner.cancel()  # after Ctrl-C, a query would otherwise run on and be billed

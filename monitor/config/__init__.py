@@ -44,7 +44,7 @@ def files(path: Path) -> list[Path]:
     return sorted(found)
 
 
-def load(path: Path) -> Config:
+def load(path: Path, needs_tables: bool = True) -> Config:
     if not path.exists():
         raise ConfigError([f'{path}: no such file; "tablewatch init" writes one'])
     paths = files(path)
@@ -53,7 +53,7 @@ def load(path: Path) -> Config:
     loader = _Loader()
     for file in paths:
         loader.add(file)
-    config = loader.finish(path)
+    config = loader.finish(path, needs_tables)
     if config is None or loader.problems:
         raise ConfigError(loader.report())
     return config
@@ -90,11 +90,11 @@ class _Loader(Reader):
                 if key == "defaults" and not isinstance(value, Mapping):
                     self._refuse(place, key, "expected keys and values")
 
-    def finish(self, path: Path) -> Config | None:
+    def finish(self, path: Path, needs_tables: bool) -> Config | None:
         if not self.complete:
             return None
         top = Place(str(path), 0)
-        if not 0 < len(self.tables) <= MAX_TABLES and "tables" not in self.settings:
+        if not needs_tables <= len(self.tables) <= MAX_TABLES and "tables" not in self.settings:
             self._refuse(top, "", f'expected from 1 to {MAX_TABLES:,} entries under "tables"')
             self.tables = []
         sources = {name: self._source(name) for name in self.sources}

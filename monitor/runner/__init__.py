@@ -11,7 +11,7 @@ from checks.table import Table
 from monitor.engines.engine import Engine, Layouts
 from monitor.engines.layout import Layout
 from monitor.engines.source import Source
-from monitor.errors import SourceError
+from monitor.errors import SourceError, Unreachable, UserError, bug_report
 from monitor.runner.job import Job, measures_of
 from monitor.runner.outcome import Outcome
 from monitor.runner.subject import Subject
@@ -35,6 +35,7 @@ class Runner:
         """Every watched table, for the checks that compare one with another."""
         self._engines: dict[str, Engine[Any]] = {}
         self._outcomes: dict[str, Outcome] = {}
+        self._cancelled = False
         self._unstored: dict[str, Record] = defaultdict(Record)
         """What runs on a single partition measured, so that the next need not."""
 
@@ -48,15 +49,17 @@ class Runner:
             del self._outcomes[name]
 
     def engine(self, source: str) -> Engine[Any]:
+        if self._cancelled or source not in self.sources:
+            raise Unreachable("tablewatch is stopping or reloading")
         if source not in self._engines:
             engine = self.sources[source].open(StoredNotes(self.store, source))
             self._engines.setdefault(source, engine)
         return self._engines[source]
 
     def cancel(self) -> None:
-        """Stops every running query. Later runs get new engines."""
-        engines, self._engines = self._engines, {}
-        for engine in engines.values():
+        """Stops every running query, and lets no other start."""
+        self._cancelled = True
+        for engine in list(self._engines.values()):
             engine.cancel()
 
     def run(
@@ -75,7 +78,7 @@ class Runner:
         runs = {}
         for batch in _batches(tables):
             costs: dict[str, Cost] = defaultdict(Cost)
-            outcomes = self._run_batch(batch, at, rescan, partition, costs, advance)
+            outcomes = self._run_apart(batch, at, rescan, partition, costs, advance)
             changes = [(o.table.name, o.unsaved, costs[o.table.name]) for o in outcomes]
             if partition is not None:
                 for name, record, _ in changes:
@@ -102,6 +105,17 @@ class Runner:
                 else:
                     frame = table.calendar.frame(at, layout.expiry)
                     yield table, self._job(table, layout, frame, at, set(), Record(), True, None)
+
+    def _run_apart(self, tables: Sequence[Table], *arguments: Any) -> list[Outcome]:
+        """Keeps a bug that one table meets from spoiling the others."""
+        try:
+            return self._run_batch(tables, *arguments)
+        except UserError:
+            raise
+        except Exception as error:
+            if len(tables) == 1:
+                return [Outcome.failed(tables[0], SourceError(bug_report(error)))]
+        return [outcome for table in tables for outcome in self._run_apart([table], *arguments)]
 
     def _run_batch(
         self,

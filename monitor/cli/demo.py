@@ -1,0 +1,44 @@
+import threading
+import time
+from pathlib import Path
+
+import click
+
+from checks.fields import HostPort
+from monitor import demo
+from monitor.cli.options import now
+from monitor.cli.output import show_results
+from monitor.cli.run import listen_option, serve
+from monitor.cli.session import open_session
+
+_LOAD_SECONDS = 300
+
+
+@click.command()
+@click.option(
+    "--dir",
+    "folder",
+    type=click.Path(path_type=Path),
+    default="tablewatch-demo",
+    show_default=True,
+    help="Where to build it.",
+)
+@listen_option
+@click.option("--once", is_flag=True, help="Check once and stop, instead of running the daemon.")
+def command(folder: Path, listen: HostPort | None, once: bool) -> None:
+    """Build a small warehouse with planted faults, and watch it."""
+    at = now()
+    path = demo.prepare(folder, at)
+    click.echo(f"Built a warehouse with four planted faults. Its configuration is {path}\n")
+    with open_session(path, at) as session:
+        show_results(session.runner.run(session.select([]), at))
+    if not once:
+        click.echo(f"\nWatching. Open http://{listen or session.config.listen}; Ctrl-C stops.\n")
+        threading.Thread(target=_keep_loading, args=[folder], daemon=True).start()
+        serve(path, listen, None, "text")
+
+
+def _keep_loading(folder: Path) -> None:
+    while True:
+        time.sleep(_LOAD_SECONDS)
+        demo.load(folder, now())
