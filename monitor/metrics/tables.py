@@ -68,8 +68,7 @@ def _samples(table: Table, board: Board, totals: TableTotals) -> Iterator[Sample
 
     run = board.runs.get(table.name)
     results = {(result.check, result.type): result for result in run.results} if run else {}
-    # Only a run can tell whether a stable table gets its default duplicates check.
-    for check in table.checks_for(has_stable_key=len(results) > len(table.checks)):
+    for check in table.checks:
         task = _escape(check.name)
         for state in (SUCCESS, FAILED):
             count = totals.checks.get((check.name, state), 0)

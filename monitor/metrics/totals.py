@@ -52,8 +52,7 @@ class Totals:
     def samples(self, tables: Mapping[str, Table]) -> list[tuple[Metric, Labels, float | Series]]:
         """The series by source and check type. Forgets whatever `tables` no longer has."""
         sources = {table.source for table in tables.values()}
-        checks = (table.checks_for(has_stable_key=True) for table in tables.values())
-        types = {check.type for each in checks for check in each}
+        types = {check.type for table in tables.values() for check in table.checks}
         current = {"source": sources, "pool": sources, "operator": types}
 
         def gone(metric: Metric, labels: Labels, _: Series) -> bool:

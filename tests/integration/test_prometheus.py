@@ -150,7 +150,7 @@ class Stack:
 
 def interpolate(text, variables):
     """Variables that are not given are set to All."""
-    values = {"__rate_interval": "20s", "__range": "1h"} | variables
+    values = {"__rate_interval": "1m", "__range": "1h"} | variables
     return re.sub(r"\$(\w+)", lambda match: values.get(match[1], ".*"), text)
 
 
@@ -223,6 +223,10 @@ def stack(tmp_path_factory):
         prometheus = servers.enter_context(running(command, log=folder / "log", ready=ready))
         stack = Stack(prometheus, f"http://{address}", demo, staged, statsd_port, board, metrics)
         stack.wait_for("count(count_over_time(tablewatch_leader[1m]) > 2) == 2")
+        stack.wait_for(
+            "count(count_over_time(tablewatch_dagrun_last_duration_seconds[1m]) > 1)"
+            " == count(tablewatch_table_info)"
+        )
         yield stack
 
 

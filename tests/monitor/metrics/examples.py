@@ -37,7 +37,7 @@ def make_table(name="shop.orders", **keys):
 def make_run(table, duration=2.0, **statuses):
     """Every check passes, except those named: `make_run(table, freshness="fail")`."""
     results = []
-    for check in table.checks_for(has_stable_key=True):
+    for check in table.checks:
         status = Status(statuses.get(check.name, "pass"))
         unmeasured = status in (Status.ERROR, Status.SKIPPED)
         value, details = (None, {}) if unmeasured else MEASURED[check.type]

@@ -160,15 +160,6 @@ def test_what_is_removed_leaves_no_series():
     assert daemon.values("check_status") == [0]
 
 
-def test_a_stable_tables_default_duplicates_check_appears_once_it_has_run():
-    table = make_table(kind="stable", checks=None)
-    daemon = Daemon(table)
-    assert daemon.values("ti_finish_total", task_id="duplicates") == []
-    daemon.finish(make_run(table, duplicates="fail"))
-    assert daemon.values("check_status", check="duplicates") == [2]
-    assert daemon.values("operator_failures_total", operator="duplicates") == [1]
-
-
 def test_names_stay_text():
     table = make_table('shop."a.b"', owners=['x"} 1\nfake{a="\\ %s é'])
     daemon = Daemon(table)
