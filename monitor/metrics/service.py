@@ -25,11 +25,9 @@ from monitor.metrics.tables import table_text
 from monitor.metrics.totals import Totals
 from monitor.runs import Run
 
-CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
-
 
 class Metrics:
-    CONTENT_TYPE = CONTENT_TYPE
+    CONTENT_TYPE = CONTENT_TYPE_PLAIN_0_0_4
 
     def __init__(self, settings: MetricsSettings, board: Board) -> None:
         self._settings = settings
