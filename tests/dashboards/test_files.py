@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 import yaml
 from click.testing import CliRunner
-from monitor.errors import UserError
 
 from dashboards.files import all_dashboards
 from dashboards.operations import operations
 from dashboards.promql import Scope
 from dashboards.rules import rules
 from monitor.cli.dashboards import command
+from monitor.errors import UserError
 from monitor.metrics import catalogue
 
 ROOT = Path(__file__).parents[2]

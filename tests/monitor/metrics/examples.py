@@ -3,10 +3,10 @@
 import socket
 from datetime import UTC, datetime
 
-from checks.table import Table
 from prometheus_client.parser import text_string_to_metric_families
 
 from checks.results import Result, Status
+from checks.table import Table
 from monitor.board import Board, Budget, Load
 from monitor.runs import Cost, Run
 

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 from threading import Event
 
 import pytest
-from monitor.errors import UserError
 from pydantic import ValidationError
 
+from monitor.errors import UserError
 from monitor.metrics import catalogue, statsd
 from monitor.metrics.service import Metrics
 from monitor.metrics.settings import MetricsSettings
