@@ -32,9 +32,11 @@ serviceAccount:
   # For Workload Identity: iam.gke.io/gcp-service-account, or eks.amazonaws.com/role-arn.
   annotations: {}
 
+# Each source that is read in-process, such as DuckDB or Parquet, may use its memory_limit (2 GiB
+# by default), so allow for the sum.
 resources:
   requests: {cpu: 250m, memory: 512Mi}
-  limits: {memory: 2Gi}
+  limits: {memory: 3Gi}
 # The most that queries on local engines may spill to the node's disk.
 spillSize: 10Gi
 logFormat: json
