@@ -11,6 +11,7 @@ from datetime import UTC, date, datetime, timedelta
 import pyarrow as pa
 import pytest
 
+from tests.diff_contract import DiffContract
 from tests.project import Project
 
 NOW = datetime(2026, 7, 1, 12, tzinfo=UTC)
@@ -46,7 +47,7 @@ def outcome(result):
     return result["status"], result["value"], result["partitions"]
 
 
-class EngineContract:
+class EngineContract(DiffContract):
     fingerprints = True
     """Whether the engine, as tested, can tell that a table is unchanged."""
     seeds = 3

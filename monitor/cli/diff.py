@@ -1,0 +1,111 @@
+import json
+import math
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from checks import names
+from checks.periods import ALL
+from checks.wording import count, size
+from monitor.cli.options import Parsed, config_option, format_option, now
+from monitor.cli.output import printable, progress
+from monitor.cli.session import open_session
+from monitor.diff import Request, compare
+from monitor.diff.difference import Difference
+from monitor.diff.sides import twin_of
+from monitor.diff.statements import Tolerance
+
+_MOST_PARTITIONS_SHOWN = 31
+
+
+def _columns(text: str) -> list[str]:
+    """A comma inside double quotes is part of a name."""
+    columns = [""]
+    for character in text:
+        if character == "," and columns[-1].count('"') % 2 == 0:
+            columns.append("")
+        else:
+            columns[-1] += character
+    return [name for name in map(str.strip, columns) if names.split(name)]
+
+
+def _tolerance(text: str) -> Tolerance:
+    relative = text.strip().endswith("%")
+    try:
+        amount = float(text.strip().removesuffix("%"))
+    except ValueError:
+        amount = math.nan
+    if not 0 <= amount < math.inf:
+        raise ValueError(f'"{text}" is not a tolerance: write it like 0.001, 1e-9 or 0.1%')
+    return Tolerance(amount / 100 if relative else amount, relative)
+
+
+_COLUMNS = Parsed("columns", _columns)
+
+
+@click.command()
+@click.argument("a")
+@click.argument("b")
+@config_option
+@click.option("--key", type=_COLUMNS, multiple=True, help="Columns that identify a row.")
+@click.option("--ignore", type=_COLUMNS, multiple=True, help="Columns to leave out.")
+@click.option("--tolerance", type=Parsed("amount", _tolerance), help="For floats: 1e-9, or 0.1%.")
+@click.option("--from", "first", metavar="LABEL", help="The first partition to compare.")
+@click.option("--to", "last", metavar="LABEL", help="The last partition to compare.")
+@click.option("--where", metavar="SQL", help="Compare only the rows that meet this condition.")
+@click.option("--source", metavar="NAME", help="Where the tables are, if neither is watched.")
+@format_option
+def command(
+    a: str,
+    b: str,
+    config_path: Path,
+    key: tuple[list[str], ...],
+    ignore: tuple[list[str], ...],
+    tolerance: Tolerance | None,
+    first: str | None,
+    last: str | None,
+    where: str | None,
+    source: str | None,
+    output_format: str,
+) -> None:
+    """Compare two tables. Exits with 1 if they differ."""
+    at = now()
+    keys, ignored = ([name for listed in option for name in listed] for option in (key, ignore))
+    request = Request((a, b), keys, ignored, tolerance, first, last, where)
+    with open_session(config_path, at) as session:
+        twin = twin_of(request.pair, source, session.runner.tables, session.config.sources)
+        with progress("Comparing", 1) as advance:
+            difference = compare(session.runner.engine(twin.source), request, twin, at, advance)
+        click.echo(
+            json.dumps(difference.as_json()) if output_format == "json" else _text(difference)
+        )
+    sys.exit(0 if difference.same else 1)
+
+
+def _text(difference: Difference) -> str:
+    shown = {label: t for label, t in difference.partitions.items() if label != ALL.label}
+    notes = []
+    if len(shown) > _MOST_PARTITIONS_SHOWN:
+        shown = {label: tally for label, tally in shown.items() if tally.differs}
+        if hidden := len(difference.partitions) - len(shown):
+            notes.append(f"Not listed: {count(hidden, 'partition')} with no difference.")
+    rows = [(label, *vars(t).values()) for label, t in {**shown, "all": difference.total}.items()]
+    heads = ("PARTITION", "ROWS IN A", "ROWS IN B", "ONLY IN A", "ONLY IN B", "CHANGED")
+    billed = difference.cost.bytes_billed
+    sections = [
+        difference.schema_changes and ["SCHEMA", *difference.schema_changes],
+        [*_aligned(heads, rows), *notes],
+        _aligned(("COLUMN", "CHANGED"), difference.changes.most_common()),
+        [difference.verdict + (f" ({size(billed)} billed)" if billed else "")],
+    ]
+    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
+
+
+def _aligned(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    """A name, then numbers. No lines if there are no rows."""
+    cells = [heads, *([str(name), *(f"{n:,}" for n in numbers)] for name, *numbers in rows)]
+    first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
+    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in cells]
+    return lines if rows else []
