@@ -64,6 +64,10 @@ class Engine(ABC, Generic[S]):
         """Like `describe`, but free: the pieces may say less."""
         return self.describe(tables, at, defaultdict(Cost))
 
+    def forecast(self, tables: Sequence[Table], at: datetime) -> Layouts:
+        """Like `outline`, but only for estimates: it may assume that every partition is loaded."""
+        return self.outline(tables, at)
+
     def relation(self, layout: Layout, spans: Sequence[Span]) -> str:
         """A relation that has at least the table's rows in `spans`."""
         return layout.relation

@@ -54,6 +54,8 @@ class Layout:
     kind: TableKind | None = None
     partition: Mapping[str, Any] = field(default_factory=dict)
     """The `partition` setting that matches how the table is stored, if it is partitioned."""
+    listing_bytes: int = 0
+    """What is billed for listing the pieces again after a change."""
 
     @cached_property
     def fingerprint(self) -> str | None:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Protocol
 
 from pydantic import AfterValidator, Field, ValidationInfo
 
@@ -33,6 +33,14 @@ class Notes(Protocol):
         """Adds to a counter, atomically across processes, and returns its new value."""
 
 
+class Tariff(NamedTuple):
+    """What a billed source charges, and how much tablewatch may spend on it."""
+
+    dollars_per_tib: float
+    max_bytes_per_query: int
+    max_bytes_per_day: int
+
+
 class Source(Model):
     type: str
     timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
@@ -43,6 +51,10 @@ class Source(Model):
     def slots(self) -> int:
         """How many batches of tables the daemon runs on this source at once."""
         return 1
+
+    @property
+    def tariff(self) -> Tariff | None:
+        return None
 
     @abstractmethod
     def open(self, notes: Notes) -> "Engine[Any]":

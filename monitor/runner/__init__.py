@@ -187,7 +187,7 @@ class Runner:
         try:
             engine = self.engine(tables[0].source)
             layouts = (
-                engine.outline(real, at) if costs is None else engine.describe(real, at, costs)
+                engine.forecast(real, at) if costs is None else engine.describe(real, at, costs)
             )
             for glob in (table.name for table in tables if table.name not in layouts):
                 engine.names(glob)  # raises the real cause, if there is one

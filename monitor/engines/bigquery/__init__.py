@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from checks.fields import Bytes, Text
-from monitor.engines.source import Notes, Source
+from monitor.engines.source import Notes, Source, Tariff
 from monitor.sql.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -79,6 +79,10 @@ class BigQuerySource(Source):
     @property
     def slots(self) -> int:
         return self.concurrency
+
+    @property
+    def tariff(self) -> Tariff:
+        return Tariff(self.dollars_per_tib, self.max_bytes_per_query, self.max_bytes_per_day)
 
     def open(self, notes: Notes) -> "BigQueryEngine":
         from monitor.engines.bigquery.engine import BigQueryEngine
