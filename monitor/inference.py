@@ -54,7 +54,9 @@ def _partition_by_name(schema: Schema) -> dict[str, Any]:
     for field in sorted(schema.fields, key=lambda field: field.kind is not Kind.DATE):
         if field.kind in TIMES and re.fullmatch(_PARTITION_NAME, field.name.lower()):
             return {"column": names.join(field.name), "every": "day"}
-    return hive.split_setting([f.name for f in schema.fields if f.kind is Kind.INTEGER])
+    # An hour column alone does not mean that every hour has rows.
+    numbers = [f.name for f in schema.fields if f.kind is Kind.INTEGER and f.name.lower() != "hour"]
+    return hive.split_setting(numbers)
 
 
 def _arrival_column(schema: Schema, partition_column: str | None) -> str | None:

@@ -16,6 +16,7 @@ MAX_BYTES = 16 * 2**20
 MAX_DEPTH = 32
 MAX_VALUES = 1_500_000
 """In one file, counting what each alias stands for."""
+_TOO_DEEP = f"nested past the limit of {MAX_DEPTH} levels"
 _VALUES_PER_BYTE = 50
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)(?::-([^}]*))?\}")
@@ -112,7 +113,7 @@ class Reader:
                 self._add(stack, value, place)
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if len(stack) > MAX_DEPTH:
-                    raise Unreadable(place.line, f"nested past the limit of {MAX_DEPTH} levels")
+                    raise Unreadable(place.line, _TOO_DEEP)
                 opened = Mapping() if kind is yaml.MappingStartEvent else Sequence()
                 opened.places = {}
                 stack.append(_Open(opened, event.anchor, values, place))
@@ -203,7 +204,9 @@ def _explain(error: yaml.MarkedYAMLError, data: bytes) -> tuple[int, str]:
     line = error.problem_mark.line if error.problem_mark else 0
     text = b"".join(data.splitlines()[line : line + 1])
     message = f"not valid YAML: {error.problem}"
-    if b"\t" in text:
+    if "nesting depth" in message:  # the parser looks ahead, and met its own higher limit
+        message = _TOO_DEEP
+    elif b"\t" in text:
         message += "; indent with spaces, not tabs"
     elif "\N{NO-BREAK SPACE}".encode() in data:
         message += "; the file has no-break spaces, which are not indentation"

@@ -36,7 +36,7 @@ class Store:
         self.fence: Callable[[sa.Connection], None] | None = None
         """Runs first in every write, and raises if this process may no longer write."""
         self._engine = _sqlite(self.path) if self.path else _postgres(state)
-        self.name = str(self.path or self._engine.url.set(query={}).render_as_string())
+        self.name = str(self.path or self._engine.url.set("postgresql", query={}))
         try:
             self._prepare()
         except BaseException:

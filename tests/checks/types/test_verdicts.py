@@ -1,0 +1,157 @@
+"""Each check as numbers in and a verdict out."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from checks.measures import Extent, Newest, Rows
+from checks.periods import to_millis
+from checks.schema import Field, Kind, Schema
+from checks.table import Table
+from checks.window import Facts, Refresh, Window
+
+AT = datetime(2026, 7, 1, 12, tzinfo=UTC)
+NO_COLUMNS = Facts(Schema(()))
+
+
+def judge(check, rows=(10, 10), found=(0, 0), facts=NO_COLUMNS, memory=None, registered=()):
+    """`rows` and `found` are the row counts and the other measure, on 29 and 30 June."""
+    partition = {"column": "day", "lookback": 2}
+    table = Table.model_validate(
+        {"name": "t", "source": "s", "partition": partition, "checks": [check]}
+    )
+    frame, (check,) = table.calendar.frame(AT), table.checks
+    measured = {}
+    for measure in check.measures(table.calendar):
+        own_rows = isinstance(measure, Rows) and not measure.of
+        cells = [c if isinstance(c, list) else [c] for c in (rows if own_rows else found)]
+        if isinstance(measure, Newest) and found == (0, 0):
+            cells = [measure.empty] * 2
+        assert measure.over in (Extent.DUE, Extent.RECENT)
+        measured[measure] = dict(zip(frame.due, cells, strict=True))
+    present = frozenset(frame.due[n] for n in registered)
+    return check.judge(Window(AT, frame, facts, frame.due, measured, present, memory=memory))
+
+
+def hours_ago(hours, future_rows=0):
+    millis = to_millis(AT - timedelta(hours=hours))
+    return [millis, millis, future_rows, None]
+
+
+@pytest.mark.parametrize(
+    ("check", "numbers", "status", "value", "message"),
+    [
+        (
+            {"type": "row_count", "min": 1000},
+            {"rows": (999, 1000)},
+            "fail",
+            1000,
+            "999 rows in 2026-06-29; expected at least 1,000",
+        ),
+        (
+            {"type": "row_count", "min": 0, "max": 10},
+            {"rows": (10, 0)},
+            "pass",
+            0,
+            "0 rows in 2026-06-30; expected 0 to 10",
+        ),
+        (
+            "zero_rows",
+            {"rows": (0, 0), "registered": [1]},
+            "fail",
+            2,
+            "2026-06-29 is missing; 2026-06-30 is there with no rows;"
+            " expected rows in every due partition",
+        ),
+        (
+            {"type": "freshness", "max_age": "36h"},
+            {"found": (hours_ago(72), hours_ago(60, future_rows=1))},
+            "fail",
+            60 * 3600,
+            "newest data is 2d 12h old, not counting 1 row dated in the future;"
+            " expected data at most 1d 12h old",
+        ),
+        (
+            "freshness",
+            {"rows": (5, 0)},
+            "fail",
+            None,
+            "no rows in 2026-06-30; expected rows by 2026-07-01T00:00:00Z; no data",
+        ),
+        (
+            {"type": "duplicates", "key": "document_id"},
+            {"rows": (99, 99), "found": ([0, 0], [12, 9])},
+            "fail",
+            12,
+            "12 surplus rows on 9 document_id values in 2026-06-30",
+        ),
+        (
+            {"type": "duplicates", "key": "a, b", "max_ratio": "7%"},
+            {"rows": (100, 100), "found": ([7, 1], [7, 7])},
+            "pass",
+            14,
+            "14 surplus rows on 8 (a, b) values in 2 partitions up to 2026-06-30 (7%);"
+            " expected at most 7%",
+        ),
+        (
+            {"type": "not_null", "column": "id", "max_ratio": 0.1},
+            {"found": (1, 2)},
+            "fail",
+            2,
+            "2 rows with NULL in id in 2026-06-30 (20%); expected at most 10%",
+        ),
+        (
+            {"type": "sample_share", "table": "parent"},
+            {"rows": (105, 50), "found": (10_000, 10_000)},
+            "fail",
+            -50,
+            "50 rows in 2026-06-30; expected 100, 1% of parent, within 20%",
+        ),
+        (
+            "late_growth",
+            {"rows": (12, 10), "memory": {"2026-06-28": 1, "2026-06-29": 10}},
+            "fail",
+            2,
+            "2 rows arrived after closing in 2026-06-29; expected none",
+        ),
+    ],
+)
+def test_verdicts(check, numbers, status, value, message):
+    verdict = judge(check, **numbers)
+    assert (verdict.status, verdict.value, verdict.message) == (status, value, message)
+
+
+def test_a_partition_closes_only_once_it_has_rows():
+    first = judge("late_growth", rows=(10, 0))
+    assert first.memory == {"2026-06-29": 10}
+    assert judge("late_growth", rows=(10, 7), memory=first.memory).status == "pass"
+
+
+def test_a_dropped_or_retyped_column_fails_and_an_added_one_does_not():
+    def facts(**types):
+        return Facts(Schema(tuple(Field(name, Kind.OTHER, t) for name, t in types.items())))
+
+    first = judge("schema", facts=facts(a="INT", b="TEXT"))
+    added = judge("schema", facts=facts(a="INT", b="TEXT", c="DATE"), memory=first.memory)
+    broken = judge("schema", facts=facts(a="TEXT", b="TEXT"), memory=added.memory)
+    again = judge("schema", facts=facts(a="TEXT", b="TEXT"), memory=broken.memory)
+    assert [v.status for v in (first, added, broken, again)] == ["pass", "pass", "fail", "fail"]
+    assert broken.details == {"dropped": ["c"], "retyped": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("enabled", "behind_minutes", "error", "status", "says"),
+    [
+        (True, None, None, "pass", "level with its base table"),
+        (True, 20, None, "pass", "20m behind"),
+        (True, 31, None, "fail", "31m behind"),
+        (False, None, None, "fail", "refresh is off"),
+        (True, None, "the base table's schema changed", "fail", "schema changed"),
+    ],
+)
+def test_a_materialized_view_is_judged_by_its_refresh(enabled, behind_minutes, error, status, says):
+    since = behind_minutes and AT - timedelta(minutes=behind_minutes)
+    refresh = Refresh(enabled, AT - timedelta(days=30), since, timedelta(minutes=10), error)
+    verdict = judge("freshness", facts=Facts(Schema(()), refresh=refresh))
+    assert verdict.status == status
+    assert says in verdict.message

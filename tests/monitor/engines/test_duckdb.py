@@ -1,0 +1,89 @@
+import subprocess
+import sys
+import time
+
+import pytest
+
+from tests.project import Project
+from tests.warehouses import DuckDBWarehouse
+
+WRITER = """
+import sys, duckdb
+connection = duckdb.connect(sys.argv[1])
+connection.execute("INSERT INTO t VALUES (2)")
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def warehouse(tmp_path):
+    warehouse = DuckDBWarehouse(tmp_path)
+    with warehouse.connect() as connection:
+        connection.execute("CREATE TABLE t AS SELECT 1 AS id")
+    return warehouse
+
+
+def counted(tmp_path, source, name="t", **table):
+    checks = [{"type": "row_count", "min": 1}]
+    project = Project(tmp_path, source).configure({"name": name, "checks": checks, **table})
+    return project.check().results[0]
+
+
+def test_a_missing_file_is_an_error_and_is_not_created(tmp_path):
+    result = counted(tmp_path, {"type": "duckdb", "path": "absent.duckdb"})
+    assert result["status"] == "error"
+    assert "No such file" in result["message"]
+    assert not (tmp_path / "absent.duckdb").exists()
+
+
+def test_a_damaged_file_is_an_error_and_is_left_alone(tmp_path, warehouse):
+    warehouse.path.write_bytes(damaged := warehouse.path.read_bytes()[:5_000])
+    assert counted(tmp_path, warehouse.source)["status"] == "error"
+    assert warehouse.path.read_bytes() == damaged
+
+
+def test_a_file_that_a_writer_holds_is_retried(tmp_path, warehouse, monkeypatch):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", WRITER, warehouse.path], **pipes) as writer:
+        writer.stdout.readline()
+        held = counted(tmp_path, warehouse.source | {"lock_wait": "0"})
+        assert held["status"] == "error"
+        assert "a writer has held" in held["message"]
+        monkeypatch.setattr(time, "sleep", lambda _: (writer.stdin.close(), writer.wait()))
+        assert counted(tmp_path, warehouse.source)["value"] == 2
+
+
+def test_the_file_is_free_after_a_pass(tmp_path, warehouse):
+    counted(tmp_path, warehouse.source)
+    subprocess.run([sys.executable, "-c", WRITER, warehouse.path], input=b"", check=True)
+    assert counted(tmp_path, warehouse.source)["value"] == 2
+
+
+def test_a_query_past_its_timeout_is_cancelled(tmp_path, warehouse):
+    with warehouse.connect() as connection:
+        connection.execute(
+            "CREATE VIEW endless AS FROM range(1000000000000000) WHERE hash(range) = 9"
+        )
+    result = counted(tmp_path, warehouse.source | {"timeout": "200ms"}, "endless")
+    assert result["status"] == "error"
+    assert '"timeout"' in result["message"]
+
+
+def test_names_stay_names(tmp_path, warehouse):
+    with warehouse.connect() as connection:
+        connection.execute('''CREATE TABLE "a.b""; DROP TABLE t; --" AS SELECT 1 AS "x"" y'.z"''')
+    checks = [{"type": "duplicates", "key": ['''"x"" y'.z"''']}]
+    result = counted(tmp_path, warehouse.source, 'main."a.b""; DROP TABLE t; --"', checks=checks)
+    assert result["status"] == "pass", result
+
+
+@pytest.mark.parametrize("rows", [10, 500_000])
+def test_small_and_large_tables_agree_on_what_is_equal(tmp_path, warehouse, rows):
+    with warehouse.connect() as connection:
+        connection.execute("CREATE TABLE keys (name TEXT COLLATE NOCASE, x DOUBLE)")
+        connection.execute(f"INSERT INTO keys SELECT 'k' || range, range FROM range({rows})")
+        connection.execute("INSERT INTO keys VALUES ('K1', '-0.0')")
+    for key in ("name", "x"):
+        checks = [{"type": "duplicates", "key": key}]
+        assert counted(tmp_path, warehouse.source, "keys", checks=checks)["value"] == 1, key

@@ -1,0 +1,33 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from monitor.store import Store, StoreError
+from monitor.store.lease import lease_on
+from tests.store_contract import StoreContract
+
+
+class TestSQLite(StoreContract):
+    @pytest.fixture
+    def state(self, tmp_path):
+        return str(tmp_path / "new folder?/state.db")
+
+    def test_a_second_daemon_is_refused_until_the_first_lets_go(self, store):
+        first = lease_on(store)
+        with pytest.raises(StoreError, match="another tablewatch daemon"):
+            lease_on(store)
+        first.release()
+        lease_on(store).release()
+
+
+def test_a_file_that_is_not_a_store_is_never_replaced(tmp_path):
+    damaged, foreign = tmp_path / "damaged.db", tmp_path / "foreign.db"
+    damaged.write_bytes(b"not a database" * 100)
+    with closing(sqlite3.connect(foreign)) as connection:
+        connection.execute("CREATE TABLE theirs (x)")
+    for path, says in ((damaged, "move it aside"), (foreign, "another program's")):
+        before = path.read_bytes()
+        with pytest.raises(StoreError, match=says):
+            Store(str(path))
+        assert path.read_bytes() == before

@@ -1,0 +1,64 @@
+"""What the store does on any database. Subclass `StoreContract`, with a `state` fixture."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+
+from checks.results import Result, Status
+from checks.table import Table
+from monitor.runs import Cost, Run
+from monitor.store import Store, StoreError, accepted, history, records, schema
+from monitor.store.notes import StoredNotes
+from tests.contract import NOW
+
+
+def run_of(name, status, at):
+    result = Result(name, "c", "row_count", Status(status), 1, (), status, {})
+    return Run(Table(name=name, source="s"), at, (result,), Cost())
+
+
+class StoreContract:
+    @pytest.fixture
+    def store(self, state):
+        with closing(Store(state)) as store:
+            yield store
+
+    def test_records_outlive_the_process(self, state, store):
+        record = records.Record({"m": {"1:2": ["f", 2**40]}}, {"c": ("d", {"é": 1})})
+        for _ in range(2):
+            records.save(store, NOW, [("t", record, Cost(1, 1, 2**40))])
+        with closing(Store(state)) as reopened:
+            assert records.load(reopened, ["t", "u"])["t"] == record
+            assert history.costs_of(reopened, "t") == [(NOW.date(), 2, 2**41)]
+
+    def test_several_processes_can_create_it_and_count_at_once(self, state):
+        def spend(_):
+            with closing(Store(state)) as store:
+                return StoredNotes(store, "s").add("spent", 10)
+
+        with ThreadPoolExecutor(4) as pool:
+            assert sorted(pool.map(spend, range(8))) == list(range(10, 90, 10))
+
+    def test_accepting_a_check_clears_its_memory(self, store):
+        records.save(store, NOW, [("t", records.Record({}, {"schema": ("d", [1])}), Cost())])
+        accepted.add(store, acceptance := accepted.Acceptance("t", "", "schema", "planned", NOW))
+        assert accepted.load(store) == {"t": (acceptance,)}
+        assert records.load(store, ["t"])["t"].memories == {}
+
+    def test_history_keeps_changes_and_prunes_what_is_old(self, store):
+        for day, status in enumerate(["pass", "pass", "fail", "pass"]):
+            at = NOW + timedelta(days=day)
+            with store.write() as connection:
+                history.record(connection, [run_of(name, status, at) for name in ("t", "gone")])
+        assert [c.status for c in history.changes_of(store, "t")] == ["pass", "fail", "pass"]
+        history.prune(store, NOW + timedelta(days=365), ["t"])
+        assert [c.at for c in history.changes_of(store, "t")] == [NOW + timedelta(days=3)]
+        assert history.changes_of(store, "gone") == []
+
+    def test_a_store_from_a_newer_version_is_refused(self, state, store):
+        with store.write() as connection:
+            connection.execute(schema.version.update().values(version_num="9999"))
+        with pytest.raises(StoreError, match="newer tablewatch"):
+            Store(state)
