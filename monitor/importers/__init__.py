@@ -1,0 +1,1 @@
+"""Turns other tools' definitions into a configuration."""
