@@ -1,0 +1,88 @@
+import json
+import sys
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from checks.wording import count, iso, size
+from monitor.cli import NOT_CHECKED
+from monitor.cli.options import at_option, config_option, format_option
+from monitor.cli.output import printable
+from monitor.cli.session import open_session
+from monitor.plan import ASSUMPTIONS, Plan, over_budget, plan
+
+
+@click.command()
+@click.argument("globs", nargs=-1, metavar="[TABLE_GLOB]...")
+@config_option
+@at_option
+@format_option
+def command(globs: tuple[str, ...], config_path: Path, at: datetime, output_format: str) -> None:
+    """Show each table's SQL and what it would cost, most expensive first, without running it."""
+    with open_session(config_path, at) as session:
+        plans = plan(session.runner, session.select(globs), at)
+        warnings = list(over_budget(session.runner, plans))
+    billed = any(each.billed for each in plans)
+    total = sum(each.monthly_dollars or 0 for each in plans)
+    unplanned = sum(bool(each.errors) for each in plans)
+    if output_format == "json":
+        document = {
+            "at": iso(at),
+            "tables": list(map(_as_json, plans)),
+            "monthly_dollars": round(total, 4) if billed else None,
+            "warnings": warnings,
+            "assumptions": ASSUMPTIONS if billed else [],
+        }
+        click.echo(json.dumps(document))
+    else:
+        summary = f"{count(len(plans), 'table')}: "
+        summary += f"{_dollars(total)} a month" if billed else "no source bills by the byte"
+        summary += f", leaving out {unplanned:,} that could not be planned" if unplanned else ""
+        lines = [line for each in plans for line in _as_text(each)]
+        lines += [summary, *(f"warning: {printable(warning)}" for warning in warnings)]
+        click.echo("\n".join([*lines, *(f"  {line}" for line in ASSUMPTIONS if billed)]))
+    sys.exit(NOT_CHECKED if unplanned else 0)
+
+
+def _as_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "table": plan.table.name,
+        "source": plan.table.source,
+        "sql": [read.sql for read in plan.first],
+        "bytes": plan.first_bytes,
+        "monthly_bytes": plan.monthly_bytes,
+        "monthly_dollars": plan.monthly_dollars and round(plan.monthly_dollars, 4),
+        "recurring": [
+            {"when": r.when, "sql": r.sql, "bytes": r.bytes, "runs_per_month": r.runs_per_month}
+            for r in plan.later
+        ],
+        "warnings": plan.warnings,
+        "errors": plan.errors,
+    }
+
+
+def _as_text(plan: Plan) -> Iterator[str]:
+    price = "" if plan.monthly_dollars is None else f"  {_dollars(plan.monthly_dollars)} a month"
+    yield click.style(plan.table.name, bold=True) + price
+    for error in plan.errors:
+        yield f"  {click.style('error', fg='magenta')}: {printable(error)}"
+    for warning in plan.warnings:
+        yield f"  {click.style('warning', fg='yellow')}: {warning}"
+    for read in plan.later:
+        if read.bytes is not None:
+            times = count(round(read.runs_per_month), "time")
+            yield f"  {size(read.bytes)} {read.when}, {times} a month"
+    for read in plan.first:
+        bill = read.bytes and f"{size(read.bytes)} ({_dollars(read.dollars(read.bytes))}) "
+        yield f"  {bill or ''}{read.when}:"
+        yield from (f"    {printable(line)}" for line in (read.sql or "").splitlines())
+    if not plan.first and not plan.errors:
+        yield "  no query: metadata answers every check that is due"
+    yield ""
+
+
+def _dollars(amount: float) -> str:
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"

@@ -1,0 +1,179 @@
+"""The calls to BigQuery. Each has a deadline, and raises only `SourceError`."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
+
+import google.auth
+from google.api_core.exceptions import GoogleAPIError
+from google.api_core.retry import Retry
+from google.auth.credentials import AnonymousCredentials
+from google.auth.exceptions import GoogleAuthError
+from google.auth.transport.requests import AuthorizedSession
+from google.cloud import bigquery
+from requests import RequestException
+from requests.adapters import HTTPAdapter
+
+from checks.wording import duration
+from monitor.engines.bigquery import BigQuerySource
+from monitor.engines.bigquery.address import Address
+from monitor.engines.bigquery.reasons import TimedOut, explain, is_passing
+from monitor.errors import SourceError, Unreachable
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+LEAST_BILLED = 10 * 2**20
+"""For each table that a query refers to."""
+_WORKERS = 8
+_CALL_SECONDS = 30
+_CANCEL_SECONDS = 5
+_FIRST_RETRY_SECONDS = 0.5
+_PAGE = 1_000
+_FAILURES = (GoogleAPIError, GoogleAuthError, RequestException)
+
+
+class Listed(NamedTuple):
+    table: str
+    created: int
+
+
+class Api:
+    def __init__(self, source: BigQuerySource) -> None:
+        self._source = source
+        self._seconds = min(source.timeout.total_seconds(), _CALL_SECONDS)
+        self._retry = Retry(is_passing, _FIRST_RETRY_SECONDS, maximum=8, timeout=self._seconds)
+        self._patience: dict[str, Any] = {"retry": self._retry, "timeout": self._seconds}
+        self._lock = threading.Lock()
+        self._client: bigquery.Client | None = None
+        self._running: dict[str, bigquery.QueryJob] = {}
+        self._cancelled = threading.Event()
+
+    def each(self, work: Callable[[T], R], items: Iterable[T]) -> dict[T, R | SourceError]:
+        """Works on items side by side, and gives up on the rest once the source is clearly away."""
+        away: list[Unreachable] = []
+
+        def attempt(item: T) -> R | SourceError:
+            try:
+                return away[0] if len(away) >= _WORKERS else work(item)
+            except SourceError as error:
+                if isinstance(error, Unreachable):
+                    away.append(error)
+                return error
+
+        distinct = list(dict.fromkeys(items))
+        with ThreadPoolExecutor(_WORKERS) as pool:
+            try:
+                return dict(zip(distinct, pool.map(attempt, distinct), strict=True))
+            except KeyboardInterrupt:
+                self.cancel()  # or else the pool would wait for its queries
+                raise
+
+    def datasets(self, project: str) -> list[str]:
+        with self._call() as client:
+            found = client.list_datasets(project, page_size=_PAGE, **self._patience)
+            return [dataset.dataset_id for dataset in found]
+
+    def tables(self, project: str, dataset: str) -> list[Listed]:
+        with self._call() as client:
+            reference = bigquery.DatasetReference(project, dataset)
+            found = client.list_tables(reference, page_size=_PAGE, **self._patience)
+            return [Listed(t.table_id, int(t.to_api_repr().get("creationTime", 0))) for t in found]
+
+    def resource(self, address: Address) -> dict[str, Any]:
+        with self._call() as client:
+            dataset = bigquery.DatasetReference(address.project, address.dataset)
+            return client.get_table(dataset.table(address.table), **self._patience).to_api_repr()
+
+    def estimate(self, sql: str) -> int:
+        """An upper bound on the bytes billed, from a dry run."""
+        with self._call() as client:
+            job = self._start(client, sql, dry_run=True)
+        least = LEAST_BILLED * max(len(job.referenced_tables), 1)
+        return max(job.total_bytes_processed or 0, least)
+
+    def run(self, sql: str, most_bytes: int, on_bill: Callable[[int], None]) -> list[bigquery.Row]:
+        """`on_bill` hears what was billed as soon as the job ends, even if its rows get lost."""
+        timeout = self._source.timeout.total_seconds()
+        deadline = time.monotonic() + timeout
+
+        def attempt(client: bigquery.Client) -> list[bigquery.Row]:
+            limits = {"maximum_bytes_billed": most_bytes, "job_timeout_ms": int(timeout * 1_000)}
+            with self._call():
+                job = self._start(client, sql, **limits)
+            self._wait(job, deadline)
+            on_bill(job.total_bytes_billed or 0)
+            return list(job.result(job_retry=None, **self._patience))
+
+        with self._call(read_rows=True) as client:
+            rows: list[bigquery.Row] = self._retry(attempt)(client)
+            return rows
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        for job in list(self._running.values()):
+            _stop(job)
+
+    def _start(self, client: bigquery.Client, sql: str, **settings: Any) -> bigquery.QueryJob:
+        labels = {"app": "tablewatch", **self._source.labels}
+        config = bigquery.QueryJobConfig(use_query_cache=False, labels=labels, **settings)
+        return client.query(
+            sql, config, job_id_prefix="tablewatch_", job_retry=None, **self._patience
+        )
+
+    def _wait(self, job: bigquery.QueryJob, deadline: float) -> None:
+        """A job that is left, for whatever reason, would run on and be billed."""
+        self._running[job.job_id] = job
+        pause = 0.05
+        try:
+            while job.state != "DONE" and time.monotonic() < deadline:
+                if self._cancelled.wait(pause):
+                    raise SourceError("the query was cancelled")
+                job.reload(**self._patience)
+                pause = min(pause * 1.5, 2)
+        finally:
+            del self._running[job.job_id]
+            if job.state != "DONE":
+                _stop(job)
+        failure = job.error_result or {}
+        late = failure.get("reason") == "timeout" or "timed out" in failure.get("message", "")
+        if job.state != "DONE" or late:
+            limit = duration(self._source.timeout)
+            raise TimedOut(f'the query was cancelled; the source\'s "timeout" is {limit}')
+
+    @contextmanager
+    def _call(self, read_rows: bool = False) -> Iterator[bigquery.Client]:
+        if self._cancelled.is_set():
+            raise Unreachable("the query was cancelled")
+        try:
+            with self._lock:
+                self._client = self._client or _connect(self._source)
+            yield self._client
+        except _FAILURES as error:
+            raise explain(error, read_rows) from None
+
+
+def _connect(source: BigQuerySource) -> bigquery.Client:
+    credentials = (
+        AnonymousCredentials()  # type: ignore[no-untyped-call]
+        if source.anonymous
+        else google.auth.default(bigquery.Client.SCOPE)[0]
+    )
+    session = AuthorizedSession(credentials)  # type: ignore[no-untyped-call]
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(pool_maxsize=_WORKERS * (source.concurrency + 1)))
+    return bigquery.Client(
+        source.billing_project or source.project,
+        credentials,
+        session,
+        location=source.location,
+        client_options={"api_endpoint": source.endpoint},
+    )
+
+
+def _stop(job: bigquery.QueryJob) -> None:
+    with suppress(*_FAILURES):  # the job has its own timeout, which BigQuery enforces
+        job.cancel(retry=None, timeout=_CANCEL_SECONDS)

@@ -1,0 +1,204 @@
+"""The BigQuery engine: every query is priced by a free dry run before it may run."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple, cast
+
+from google.cloud import bigquery
+
+from checks.measures import Measure, Returned
+from checks.table import Table
+from monitor.board import Budget
+from monitor.engines.bigquery import BigQuerySource, catalog
+from monitor.engines.bigquery.address import Address
+from monitor.engines.bigquery.api import Api
+from monitor.engines.bigquery.holds import Holds
+from monitor.engines.bigquery.layouts import BigQueryLayout, Sketch
+from monitor.engines.bigquery.listing import Listings, Wanted
+from monitor.engines.bigquery.reasons import OverCap, TimedOut
+from monitor.engines.bigquery.resource import Resource
+from monitor.engines.bigquery.spending import Spending
+from monitor.engines.bigquery.survey import Listed, Survey
+from monitor.engines.engine import Engine, Layouts, Row
+from monitor.engines.layout import Layout
+from monitor.engines.scan import Scan
+from monitor.engines.source import Notes
+from monitor.errors import BadQuery, SourceError
+from monitor.runs import Cost
+
+_SMALL_BYTES = 2**30
+_MOST_TABLES_PER_JOB = 20
+_MOST_CHARACTERS = 200_000  # BigQuery takes a million
+
+
+class Priced(NamedTuple):
+    scan: Scan
+    estimate: int
+    characters: int
+
+
+class BigQueryEngine(Engine[BigQuerySource]):
+    def __init__(self, source: BigQuerySource, notes: Notes) -> None:
+        super().__init__(source, notes)
+        self._api = Api(source)
+        self._spending = Spending(source.tariff, notes)
+
+    def names(self, glob: str = "*") -> list[str]:
+        return catalog.table_names(self._api, self.source.project, glob)
+
+    def layout(self, table: Table, at: datetime) -> Layout:
+        found = self.describe([table], at, defaultdict(Cost))[table.name]
+        if isinstance(found, SourceError):
+            raise found
+        return found
+
+    def describe(self, tables: Sequence[Table], at: datetime, costs: dict[str, Cost]) -> Layouts:
+        def list_(wanted: Wanted, payers: dict[Address, str]) -> Listed:
+            return Listings(self._api, self.notes).get(
+                wanted,
+                lambda sql, cost: self._query(sql, cost, at),
+                {address: costs[name] for address, name in payers.items()},
+            )
+
+        return self._survey(tables, at).full(self.notes, list_)
+
+    def outline(self, tables: Sequence[Table], at: datetime) -> Layouts:
+        return self._survey(tables, at).free(Sketch.unlisted)
+
+    def forecast(self, tables: Sequence[Table], at: datetime) -> Layouts:
+        return self._survey(tables, at).free(Sketch.assumed)
+
+    def estimate(self, sql: str) -> int:
+        return self._api.estimate(sql)
+
+    def budget(self, at: datetime) -> Budget:
+        return self._spending.budget(at)
+
+    def execute(self, sql: str, cost: Cost, at: datetime) -> Sequence[Row]:
+        return [tuple(row) for row in self._query(sql, cost, at)]
+
+    def cancel(self) -> None:
+        self._api.cancel()
+
+    def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
+        """Small tables share a job. The bill is the same, but a job has a fixed overhead."""
+        holds = Holds(self.notes, self.source.timeout, scans)
+        spent = self._spending.add(0, scans[0].at)
+
+        def admit(scan: Scan) -> Priced | None:
+            holds.enforce(scan)
+            return self._admit(scan, spent)
+
+        def run(job: tuple[Priced, ...]) -> None:
+            self._run(job)
+            for scan, *_ in job:
+                timed_out = any(isinstance(error, TimedOut) for error in scan.errors.values())
+                (holds.start if timed_out else holds.clear)(scan)
+            advance(len(job))
+
+        admitted = []
+        for scan, priced in self._api.each(admit, scans).items():
+            if isinstance(priced, SourceError):
+                scan.fail(priced)
+            elif priced:
+                admitted.append(priced)
+        advance(len(scans) - len(admitted))
+        self._api.each(run, self._jobs(admitted))
+
+    def _survey(self, tables: Sequence[Table], at: datetime) -> Survey:
+        return Survey(self._api, self.source.project, tables, at)
+
+    def _query(self, sql: str, cost: Cost, at: datetime) -> list[bigquery.Row]:
+        estimate = self.estimate(sql)
+        most_bytes = self._spending.reserve(estimate, at)
+        bills: list[int] = []
+        try:
+            return self._api.run(sql, most_bytes, bills.append)
+        except TimedOut:
+            bills.append(estimate)  # BigQuery may bill a cancelled job in full
+            raise
+        finally:
+            cost.bytes_billed += sum(bills)
+            self._spending.add(sum(bills) - estimate, at)
+
+    def _admit(self, scan: Scan, spent: int) -> Priced | None:
+        """The scan, less the measures that are rejected or that do not fit the caps together."""
+        try:
+            return self._price(scan, spent)
+        except BadQuery:
+            if len(scan.needs) == 1:
+                raise
+        alone: dict[Measure[Any], int] = {}
+        for measure, spans in scan.needs.items():
+            try:
+                alone[measure] = self._price(scan.part({measure: spans}), spent).estimate
+            except BadQuery as error:
+                scan.errors[measure] = error
+        admitted = None
+        for measure in sorted(alone, key=alone.__getitem__):
+            needs = {**(admitted.scan.needs if admitted else {}), measure: scan.needs[measure]}
+            try:
+                admitted = self._price(scan.part(needs), spent)
+            except BadQuery as error:
+                scan.errors[measure] = error
+        return admitted
+
+    def _price(self, scan: Scan, spent: int) -> Priced:
+        sql = self.sql(scan)
+        estimate = self.estimate(sql)
+        if refusal := self._spending.refusal(estimate, spent):
+            raise OverCap(refusal + _advice(scan))
+        return Priced(scan, estimate, len(sql))
+
+    def _jobs(self, admitted: Sequence[Priced]) -> Iterator[tuple[Priced, ...]]:
+        """A view or a user's query can be slow at any size, so it holds up no other table."""
+        filling: dict[str, list[Priced]] = defaultdict(list)
+        for priced in admitted:
+            resource = _resource(priced.scan)
+            own_sql = any(isinstance(measure, Returned) for measure in priced.scan.needs)
+            if priced.estimate > _SMALL_BYTES or resource.type != "TABLE" or own_sql:
+                yield (priced,)
+                continue
+            job = filling[resource.location]
+            if job and (
+                len(job) == _MOST_TABLES_PER_JOB
+                or sum(each.characters for each in (*job, priced)) > _MOST_CHARACTERS
+                or sum(each.estimate for each in (*job, priced)) > self.source.max_bytes_per_query
+            ):
+                yield tuple(job)
+                job.clear()
+            job.append(priced)
+        yield from map(tuple, filling.values())
+
+    def _run(self, job: Sequence[Priced]) -> None:
+        """The tables share the bill in proportion to their estimates."""
+        costs = [priced.scan.cost for priced in job]
+        before = [cost.bytes_billed for cost in costs]
+        self.fill([priced.scan for priced in job])
+        bill = sum(cost.bytes_billed for cost in costs) - sum(before)
+        weight = sum(priced.estimate for priced in job)
+        for priced, cost, earlier in zip(job, costs, before, strict=True):
+            share = bill * priced.estimate // weight
+            cost.bytes_billed = earlier + share
+            bill, weight = bill - share, weight - priced.estimate
+
+
+def _resource(scan: Scan) -> Resource:
+    return cast(BigQueryLayout, scan.layout).resource
+
+
+def _advice(scan: Scan) -> str:
+    """Why an estimate may be higher than people expect."""
+    resource = _resource(scan)
+    if resource.scheme and not resource.scheme.reading(scan.table):
+        column = resource.scheme.field.name
+        return f'; only {column} prunes this table, so name it in "partition" or "where"'
+    advice = ""
+    if resource.clustered or resource.type == "VIEW":
+        advice += "; BigQuery tests the cap against whole partitions, although clustering can"
+        advice += " make the real bill far smaller"
+    if (most := max(map(len, scan.needs.values()))) > 2:
+        advice += f'; it reads {most} partitions at once, which "lookback" and, for row_count,'
+        advice += ' "min" can reduce'
+    return advice

@@ -1,0 +1,52 @@
+"""Tables whose query timed out. It may be billed, so it is not tried again at every pass."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from checks.periods import from_millis, to_millis
+from checks.wording import duration, iso
+from monitor.engines.layout import digest
+from monitor.engines.scan import Scan
+from monitor.engines.source import Notes
+from monitor.errors import SourceError
+
+_FIRST = timedelta(hours=1)
+_LONGEST = timedelta(days=1)
+
+
+class Holds:
+    """Each timeout in a row doubles the hold. A change of the settings lifts it."""
+
+    def __init__(self, notes: Notes, timeout: timedelta, scans: Sequence[Scan]) -> None:
+        self._notes, self._timeout = notes, timeout
+        self._noted = notes.get([_key(scan) for scan in scans])
+
+    def enforce(self, scan: Scan) -> None:
+        start, end = self._last(scan)
+        if start <= to_millis(scan.at) < end:
+            raise SourceError(
+                f'a query passed the source\'s "timeout" of {duration(self._timeout)} and may have'
+                f" been billed, so the next try is at {iso(from_millis(end))}, or once that"
+                " setting or the table's settings change"
+            )
+
+    def start(self, scan: Scan) -> None:
+        start, end = self._last(scan)
+        length = min(max(2 * timedelta(milliseconds=end - start), _FIRST), _LONGEST)
+        times = to_millis(scan.at), to_millis(scan.at + length)
+        self._notes.put({_key(scan): [self._settings(scan), *times]})
+
+    def clear(self, scan: Scan) -> None:
+        if self._noted.get(_key(scan)):
+            self._notes.put({_key(scan): []})
+
+    def _last(self, scan: Scan) -> tuple[int, int]:
+        noted = self._noted.get(_key(scan))
+        return (noted[1], noted[2]) if noted and noted[0] == self._settings(scan) else (0, 0)
+
+    def _settings(self, scan: Scan) -> str:
+        return digest(self._timeout, scan.table)
+
+
+def _key(scan: Scan) -> str:
+    return f"held {scan.table.name}"

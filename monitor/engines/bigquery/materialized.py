@@ -1,0 +1,91 @@
+"""Whether a materialized view keeps up. Queries cannot tell: they read the base table too."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property, lru_cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from checks import names
+from checks.periods import EPOCH, from_millis
+from checks.window import Refresh
+from monitor.engines.bigquery.address import Address
+from monitor.engines.bigquery.reasons import gist
+from monitor.engines.bigquery.resource import Resource
+from monitor.engines.layout import digest
+from monitor.errors import SourceError
+
+_DEFAULT_INTERVAL_MILLIS = 1_800_000
+
+
+def bases_of(view: Resource) -> tuple[Address, ...]:
+    return _bases(view.materialized.get("query", ""), view.address.project)
+
+
+@lru_cache(maxsize=1_024)
+def _bases(query: str, project: str) -> tuple[Address, ...]:
+    try:
+        tree = sqlglot.parse_one(query, "bigquery")
+    except (SqlglotError, RecursionError):
+        tree = exp.Null()
+    aliases = {alias.name for alias in tree.find_all(exp.TableAlias)}
+    found = {
+        Address.parse(names.join(table.catalog or project, table.db, table.name), project)
+        for table in tree.find_all(exp.Table)
+        if table.db and (table.catalog or table.db not in aliases)
+    }
+    if not found:
+        raise SourceError("cannot tell the materialized view's base tables from its query")
+    return tuple(sorted(found))
+
+
+@dataclass
+class MaterializedView:
+    resource: Resource
+    bases: Sequence[Resource]
+
+    @cached_property
+    def watermark(self) -> datetime | None:
+        state = self.resource.materialized
+        if "refreshWatermark" in state:
+            return datetime.fromisoformat(state["refreshWatermark"])
+        refreshed = int(state.get("lastRefreshTime", 0))
+        return from_millis(refreshed) if refreshed else None
+
+    @property
+    def interval(self) -> timedelta:
+        millis = self.resource.materialized.get("refreshIntervalMs", _DEFAULT_INTERVAL_MILLIS)
+        return timedelta(milliseconds=int(millis))
+
+    @property
+    def fingerprint(self) -> str | None:
+        if any(base.type != "TABLE" or base.buffered_since for base in self.bases):
+            return None
+        return digest(self.resource.version, self.watermark, [b.version for b in self.bases])
+
+    def suspects(self, at: datetime) -> list[Resource]:
+        """The bases whose listing is worth paying for, to tell a load from an edit."""
+        if at - (self.watermark or EPOCH) <= self.interval:
+            return []
+        return [base for base in self._touched if base.type == "TABLE"]
+
+    def behind_since(self, writes: dict[Address, Iterable[datetime]]) -> datetime | None:
+        """The first known change after the watermark. `writes` are those of the listed bases."""
+        changes = [t for base in self._touched for t in writes.get(base.address, [base.modified])]
+        changes += (base.buffered_since for base in self.bases if base.buffered_since)
+        first = min((t for t in changes if t > (self.watermark or EPOCH)), default=None)
+        return first and max(first, self.resource.created)
+
+    def refresh(self, behind_since: datetime | None) -> Refresh:
+        state = self.resource.materialized
+        failure = state.get("lastRefreshStatus")
+        error = failure and gist(failure.get("message") or failure.get("reason", "no cause given"))
+        enabled = state.get("enableRefresh", True)
+        return Refresh(enabled, self.watermark, behind_since, self.interval, error or None)
+
+    @property
+    def _touched(self) -> list[Resource]:
+        return [base for base in self.bases if base.modified > (self.watermark or EPOCH)]

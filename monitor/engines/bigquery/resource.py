@@ -1,0 +1,98 @@
+"""What the free `tables.get` call says about a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from checks.periods import from_millis
+from checks.schema import Field, Kind, Schema
+from monitor.engines.bigquery.address import Address
+from monitor.engines.bigquery.scheme import PSEUDO_COLUMNS, Scheme
+from monitor.engines.layout import digest
+
+SUFFIX = Field("_TABLE_SUFFIX", Kind.TEXT, "STRING", hidden=True)
+_SQL_NAMES = {"INTEGER": "INT64", "FLOAT": "FLOAT64", "BOOLEAN": "BOOL", "RECORD": "STRUCT"}
+_KINDS = {
+    "DATE": Kind.DATE,
+    "DATETIME": Kind.WALL_TIME,
+    "TIMESTAMP": Kind.INSTANT,
+    "STRING": Kind.TEXT,
+    "INT64": Kind.INTEGER,
+    "NUMERIC": Kind.DECIMAL,
+    "BIGNUMERIC": Kind.DECIMAL,
+    "FLOAT64": Kind.FLOAT,
+    "BOOL": Kind.BOOLEAN,
+}
+
+
+@dataclass(frozen=True)
+class Resource:
+    address: Address
+    type: str
+    """TABLE, VIEW, MATERIALIZED_VIEW, EXTERNAL or SNAPSHOT, as BigQuery says; or WILDCARD."""
+    location: str
+    schema: Schema
+    scheme: Scheme | None
+    clustered: bool
+    rows: int
+    """Leaves out the streaming buffer."""
+    created: datetime
+    modified: datetime
+    """Also moves when a description or a label is edited."""
+    version: str
+    """Changes whenever the stored rows do, and sometimes when they don't."""
+    buffered_since: datetime | None
+    """When the oldest row in the streaming buffer arrived, if there is a buffer."""
+    materialized: dict[str, Any]
+    """A materialized view's definition and status."""
+    suffixes: Sequence[str] = ()
+    """Of a wildcard's tables."""
+
+    @classmethod
+    def parse(cls, address: Address, raw: dict[str, Any]) -> "Resource":
+        fields = tuple(map(_field, raw.get("schema", {}).get("fields", ())))
+        scheme = Scheme.parse(raw, fields)
+        modified = from_millis(int(raw.get("lastModifiedTime", 0)))
+        buffer = raw.get("streamingBuffer")
+        return cls(
+            address,
+            raw.get("type", "TABLE"),
+            raw.get("location", ""),
+            _schema(fields + PSEUDO_COLUMNS[: scheme.pseudo_columns if scheme else 0]),
+            scheme,
+            "clustering" in raw,
+            int(raw.get("numRows", 0)),
+            from_millis(int(raw.get("creationTime", 0))),
+            modified,
+            digest(address, modified, *map(raw.get, ("creationTime", "numRows", "numBytes"))),
+            None if buffer is None else _oldest_entry(buffer, modified),
+            raw.get("materializedView", {}) | raw.get("materializedViewStatus", {}),
+        )
+
+    def as_wildcard(self, address: Address, suffixes: Sequence[str]) -> "Resource":
+        """A wildcard has the columns of its newest table, and none of that table's counts."""
+        schema = _schema((*self.schema.fields, SUFFIX))
+        return replace(self, address=address, type="WILDCARD", schema=schema, suffixes=suffixes)
+
+    @property
+    def expiry(self) -> timedelta | None:
+        return self.scheme.expiry if self.scheme else None
+
+
+def _oldest_entry(buffer: dict[str, Any], modified: datetime) -> datetime:
+    return from_millis(int(buffer["oldestEntryTime"])) if "oldestEntryTime" in buffer else modified
+
+
+def _field(raw: dict[str, Any]) -> Field:
+    type_ = _SQL_NAMES.get(raw["type"], raw["type"])
+    members = tuple(map(_field, raw.get("fields", ())))
+    if members:
+        type_ += f"<{', '.join(f'{member.name} {member.type}' for member in members)}>"
+    if raw.get("mode") == "REPEATED":
+        return Field(raw["name"], Kind.OTHER, f"ARRAY<{type_}>")
+    return Field(raw["name"], _KINDS.get(type_, Kind.OTHER), type_, members)
+
+
+_schema = lru_cache(maxsize=16_384)(Schema)
