@@ -39,6 +39,11 @@ class Session:
         return table
 
 
+def open_store(path: Path) -> closing[Store]:
+    """For a command that reads no table."""
+    return closing(Store(configuration.load(path).state))
+
+
 @contextmanager
 def open_session(path: Path, at: datetime) -> Iterator[Session]:
     config = configuration.load(path)

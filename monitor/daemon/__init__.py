@@ -190,7 +190,8 @@ class Daemon:
         started = time.monotonic()
         config = configuration.load(self._path)
         self.board.config_load_seconds = time.monotonic() - started
-        return config
+        alerts = config.alerts.served_at(self._listen or config.listen)
+        return config.model_copy(update={"alerts": alerts})
 
 
 def _signature(path: Path) -> list[object]:

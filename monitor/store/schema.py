@@ -117,3 +117,44 @@ lease = Table(
     Column("holder", Text, nullable=False),
     Column("expires_at", Instant, nullable=False),
 )
+
+# `document` is the whole incident. The other columns repeat what the status page selects by.
+incidents = Table(
+    "incidents",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("subject", Text, nullable=False),
+    Column("severity", Text, nullable=False),
+    Column("closed_at", Instant),
+    Column("document", JSON, nullable=False),
+)
+
+# What a channel has been told about one incident, or about a group of them.
+threads = Table(
+    "threads",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("document", JSON, nullable=False),
+)
+
+# A message waits here until it has a `sent_at`, and then stays for the status page.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("thread", BigInteger),
+    Column("kind", Text, nullable=False),
+    Column("sent_at", Instant),
+    Column("document", JSON, nullable=False),
+    Index("outbox_by_thread", "thread"),
+)
+
+silences = Table(
+    "silences",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("glob", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("ends_at", Instant, nullable=False),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,95 @@
+"""From a table's results to its faults, and why a fault ended."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from checks.results import Status
+from monitor.alerts.model import Fault, Faults, cut
+from monitor.runs import Run
+from monitor.store.accepted import Acceptance
+
+LONGEST_MESSAGE = 700
+SOURCE = ""
+"""Stands for a check's name where the whole source was out of reach."""
+_PATIENCE = timedelta(hours=1)
+
+Tries = dict[str, tuple[int, datetime]]
+"""By check: how many runs in a row ended in an error, and when the first did."""
+
+
+def count_tries(run: Run, before: Tries) -> Tries:
+    checks = [result.check for result in run.results if result.status is Status.ERROR]
+    tries = {}
+    for check in [SOURCE] if run.unreachable else checks:
+        number, since = before.get(check, (0, run.at))
+        tries[check] = number + 1, since
+    return tries
+
+
+def lasting(tries: Tries, needed: int, at: datetime) -> dict[str, datetime]:
+    """The errors to report, and since when. A daily check does not get days' worth of tries."""
+    return {
+        check: since
+        for check, (number, since) in tries.items()
+        if number >= needed or at - since >= _PATIENCE
+    }
+
+
+def faults_of(run: Run, before: Faults, errors: dict[str, datetime]) -> Faults:
+    # A live table's window slides on at every run, and is no new partition.
+    labelled = run.table.partition and not run.table.calendar.window
+    faults = {}
+    for result in run.results:
+        if result.status in (Status.PASS, Status.SKIPPED):
+            continue
+        check, old = result.check, before.get(result.check)
+        message = cut(result.message, LONGEST_MESSAGE)
+        failed = old if old and old.status is not Status.ERROR else None
+        if result.status is not Status.ERROR:
+            since, labels = failed.since if failed else run.at, result.partitions
+            faults[check] = Fault(check, result.status, since, message, labels if labelled else ())
+        elif check in errors and failed:
+            faults[check] = replace(failed, error=failed.error or message)
+        elif check in errors:
+            faults[check] = Fault(check, Status.ERROR, old.since if old else errors[check], message)
+        elif old:  # an error says nothing about the data
+            faults[check] = old
+    return faults
+
+
+def caveats(
+    run: Run, before: Faults, after: Faults, acceptances: Sequence[Acceptance]
+) -> Iterator[str]:
+    """A sentence for each fault, or partition at fault, that went away without being fixed."""
+    results = {result.check: result for result in run.results}
+    gaps = {each.partition_label: each for each in acceptances}
+    resets = {each.check_name: each for each in acceptances}
+    due = [span.label for span in run.table.calendar.frame(run.at).due]
+    for check, fault in before.items():
+        if (result := results.get(check)) is None:
+            yield removed(check)
+            continue
+        reasons = []
+        for label in sorted(set(fault.partitions).difference(result.partitions)):
+            if check in after and after[check].partitions == fault.partitions:
+                break  # kept through an error
+            if gap := gaps.get(label):
+                reasons.append(f"{label} was accepted as a known gap: {cut(gap.reason, 200)}")
+            elif result.type == "freshness":  # it asks only about the newest partition
+                continue
+            elif not due or label < due[0]:
+                reasons.append(f"{label} left the lookback while still at fault.")
+            elif label < due[-1] and label not in due:
+                reasons.append(f"{label} is no longer expected.")
+        yield from reasons
+        if check in after or reasons or fault.status is Status.ERROR:
+            continue
+        if (reset := resets.get(check)) and reset.accepted_at >= fault.since:
+            yield f"What {check} found was accepted: {cut(reset.reason, 200)}"
+        elif result.status is Status.SKIPPED:
+            yield f"{check} is now skipped: {cut(result.message, 200)}"
+
+
+def removed(name: str) -> str:
+    return f"{name} is no longer watched."

@@ -1,0 +1,139 @@
+"""Incidents, threads and the outbox: held in memory, and saved together."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, Table, bindparam, delete, select
+
+from monitor.alerts.model import Incident, Message, Thread
+from monitor.store import Store, schema, upsert
+
+KEPT = timedelta(days=7)
+"""How long a closed incident stays, with its messages."""
+Entry = Incident | Thread | Message
+T = TypeVar("T")
+_TABLES: dict[type, Table] = {
+    Incident: schema.incidents,
+    Thread: schema.threads,
+    Message: schema.outbox,
+}
+_MARKS = {"source": "", "key": "alerts"}  # a note that belongs to no source
+_adapter = cache(TypeAdapter[Any])
+
+
+@dataclass
+class Marks:
+    """The last ids given out, which pruning must not free, and the last digest."""
+
+    incident: int = 0
+    thread: int = 0
+    message: int = 0
+    digest: datetime | None = None
+
+
+def read(connection: Connection, kind: type[T], *conditions: Any) -> list[T]:
+    """Incidents, threads or messages, oldest first."""
+    table = _TABLES[kind]
+    documents = connection.scalars(select(table.c.document).where(*conditions).order_by(table.c.id))
+    return [_adapter(kind).validate_python(document) for document in documents]
+
+
+class Ledger:
+    """A change that could not be saved goes with the next save, so none is stored by halves."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        with store.read() as connection:
+            self.incidents = {each.id: each for each in read(connection, Incident)}
+            self.threads = {each.id: each for each in read(connection, Thread)}
+            waiting = read(connection, Message, schema.outbox.c.sent_at.is_(None))
+            marks = connection.scalar(select(schema.notes.c.note).filter_by(**_MARKS))
+        self.queue = {message.id: message for message in waiting}
+        self.marks: Marks = _adapter(Marks).validate_python(marks or {})
+        self.open = {id: each for id, each in self.incidents.items() if not each.closed_at}
+        self.pending = {id: each for id, each in self.incidents.items() if each.due}
+        self.next_due = min((each.due for each in self.pending.values() if each.due), default=None)
+        self.opened: dict[str, list[datetime]] = {}
+        """When each channel lately got a first message. Not stored."""
+        self.unsaved: dict[tuple[type, int], Entry | None] = {}
+
+    def keep(self, entry: Entry) -> None:
+        self.unsaved[type(entry), entry.id] = entry
+
+    def drop(self, kind: type, id: int) -> None:
+        self.unsaved[kind, id] = None
+        held: dict[type, dict[int, Any]] = {
+            Incident: self.incidents,
+            Thread: self.threads,
+            Message: self.queue,
+        }
+        held[kind].pop(id, None)
+
+    def new_incident(self, subject: str, now: datetime, of_source: bool) -> Incident:
+        self.marks.incident += 1
+        incident = Incident(self.marks.incident, subject, now, of_source)
+        self.incidents[incident.id] = incident
+        return incident
+
+    def new_thread(self, **fields: Any) -> Thread:
+        self.marks.thread += 1
+        self.threads[self.marks.thread] = thread = Thread(self.marks.thread, **fields)
+        self.keep(thread)
+        return thread
+
+    def enqueue(self, **fields: Any) -> Message:
+        self.marks.message += 1
+        self.queue[self.marks.message] = message = Message(self.marks.message, **fields)
+        self.keep(message)
+        return message
+
+    def review(self, incident: Incident, at: datetime) -> None:
+        """Has the incident looked at for news, by `at`."""
+        incident.due = min(incident.due or at, at)
+        self.pending[incident.id] = incident
+        self.next_due = min(self.next_due or at, incident.due)
+
+    def threads_of(self, incident: Incident) -> list[Thread]:
+        return [self.threads[id] for id in incident.threads if id in self.threads]
+
+    def save(self) -> None:
+        if not self.unsaved:
+            return
+        with self.store.write() as connection:
+            for kind, table in _TABLES.items():
+                entries = {id: entry for (k, id), entry in self.unsaved.items() if k is kind}
+                upsert(connection, table, [_row(table, each) for each in entries.values() if each])
+                if gone := [{"gone": id} for id, entry in entries.items() if entry is None]:
+                    connection.execute(delete(table).where(table.c.id == bindparam("gone")), gone)
+            upsert(connection, schema.notes, [{**_MARKS, "note": _document(self.marks)}])
+        self.unsaved.clear()
+
+    def prune(self, now: datetime) -> None:
+        before, outbox = now - KEPT, schema.outbox
+        for incident in list(self.incidents.values()):
+            if incident.closed_at and incident.closed_at < before and not incident.due:
+                self.drop(Incident, incident.id)
+        waiting = {message.thread for message in self.queue.values()}
+        for thread in list(self.threads.values()):
+            spent = thread.spoke_at < before and self.incidents.keys().isdisjoint(thread.told)
+            if spent and thread.id not in waiting:
+                self.drop(Thread, thread.id)
+        self.save()
+        orphaned = outbox.c.thread.not_in(select(schema.threads.c.id)) & outbox.c.sent_at.is_not(
+            None
+        )
+        old_reply = (outbox.c.kind == "reply") & (outbox.c.sent_at < before)
+        with self.store.write() as connection:
+            connection.execute(delete(outbox).where(orphaned | old_reply))
+
+
+def _document(value: object) -> Any:
+    return _adapter(type(value)).dump_python(value, mode="json")
+
+
+def _row(table: Table, entry: Entry) -> dict[str, Any]:
+    columns = {c.name: getattr(entry, c.name) for c in table.columns if c.name != "document"}
+    return {**columns, "document": _document(entry)}

@@ -1,0 +1,181 @@
+"""What each kind of alert says."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from checks.results import Status, worst
+from checks.table import Table
+from checks.wording import count, duration, listing
+from monitor.alerts.lineage import Lineage
+from monitor.alerts.model import Alert, Incident, Told, Tone, cut
+from monitor.alerts.settings import AlertSettings
+
+_MOST_FINDINGS = 8
+_MOST_AFFECTED = 10
+_MOST_OWNERS = 20
+ROOM = 10_000
+"""Characters for a list of incidents. Slack refuses a message whose blocks are too long in all."""
+_LABELS = {"fail": "failing", "warn": "warning", "error": "could not check"}
+
+
+def moment(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def headline(incident: Incident) -> str:
+    name = f"source {incident.subject}" if incident.of_source else incident.subject
+    if incident.closed_at:
+        return f"{'Recovered' if incident.recovered else 'Closed'}: {name}"
+    if incident.active and not incident.of_source and incident.subject not in incident.faults:
+        return f"Waiting for {count(len(incident.affected), 'table')} downstream of {name}"
+    if incident.severity is Status.ERROR:
+        return f"Could not check {name}"
+    return f"{name} is failing" if incident.severity is Status.FAIL else f"{name} has a warning"
+
+
+def summary(incident: Incident) -> str:
+    """A few words, to follow the subject in a list."""
+    if incident.closed_at:
+        return "recovered" if incident.recovered else f"closed: {incident.caveats[-1]}"
+    if incident.of_source:
+        return "could not check this source"
+    checks = cut(", ".join(incident.findings), 100)
+    more = f", and {len(incident.affected):,} downstream" if incident.affected else ""
+    return f"{_LABELS[incident.severity]} {checks}{more}"
+
+
+def findings(incident: Incident) -> list[str]:
+    """A line for each thing that is wrong with the subject. One error often stops every check."""
+    checks: dict[str, list[str]] = {}
+    for fault in sorted(incident.findings.values(), key=lambda fault: fault.status.rank):
+        text = fault.message
+        if fault.status is Status.ERROR and not incident.of_source:
+            text = f"could not check: {text}"
+        if fault.error:
+            text += f" (since then, could not check: {fault.error})"
+        checks.setdefault(text, []).append(fault.check)
+    lines = [f"{listing(of)}: {text}" if any(of) else text for text, of in checks.items()]
+    more = len(lines) - _MOST_FINDINGS
+    return lines[:_MOST_FINDINGS] + [f"and {count(more, 'more check')}"] * (more > 0)
+
+
+def partitions(incident: Incident) -> list[str]:
+    return sorted({label for fault in incident.findings.values() for label in fault.partitions})
+
+
+def since(incident: Incident) -> datetime:
+    return min([incident.opened_at, *(fault.since for fault in incident.findings.values())])
+
+
+def tier(tables: Iterable[Table]) -> int | None:
+    return min((table.tier for table in tables if table.tier), default=None)
+
+
+class Writer:
+    def __init__(self, settings: AlertSettings, lineage: Lineage) -> None:
+        self._url, self._lineage = (settings.status_url or "").rstrip("/"), lineage
+
+    def link(self, path: str) -> tuple[tuple[str, str], ...]:
+        return (("Status page", f"{self._url}/{path}"),) if self._url else ()
+
+    def incident(self, incident: Incident) -> Alert:
+        """The first message, as it should read now."""
+        tables = self._lineage.tables_of(incident)
+        own = None if incident.of_source else tables.get(incident.subject)
+        lines = findings(incident)
+        if incident.closed_at or not (incident.of_source or incident.subject in incident.faults):
+            lines = [*self._ending(incident), *(f"Was: {line}" for line in lines)]
+        elif incident.of_source:
+            lines.append(f"The source is out of reach. It holds {count(len(tables), 'table')}.")
+        if affected := incident.affected:
+            more = len(affected) - _MOST_AFFECTED
+            named = ", ".join(affected[:_MOST_AFFECTED]) + f" and {more:,} more" * (more > 0)
+            lines.append(f"It affects {count(len(affected), 'table')} downstream: {named}")
+
+        own_tier, top = own and own.tier, tier(tables.values())
+        tiers = f"{own_tier or 'none'} ({top} downstream)" if own and top != own_tier else top
+        facts = {
+            "Source" if incident.of_source else "Table": incident.subject,
+            "Partitions": listing(partitions(incident), 8),
+            "Since": moment(since(incident)),
+            "Tier": tiers,
+        }
+        runbook = (("Runbook", own.runbook),) if own and own.runbook else ()
+        return Alert(
+            incident.tone,
+            headline(incident),
+            tuple(lines),
+            tuple((name, str(value)) for name, value in facts.items() if value),
+            self.owners([incident]),
+            (*runbook, *self.link(f"incidents/{incident.merged_into or incident.id}")),
+            _look_at(incident),
+        )
+
+    def closing(self, incident: Incident) -> Alert:
+        return replace(self.incident(incident), facts=(), owners=(), closes=True)
+
+    def update(self, incident: Incident, news: Sequence[str], loud: bool) -> Alert:
+        """Only a loud one mentions the owners again."""
+        alert = self.incident(incident)
+        alert = replace(alert, lines=(*news, *alert.lines), loud=loud)
+        return alert if loud else replace(alert, facts=(), owners=(), links=())
+
+    def group(self, told: Mapping[int, Told], still_open: Sequence[Incident]) -> Alert:
+        """The first message of a thread that holds many incidents."""
+        states = Counter(each.tone for each in told.values() if each.closed)
+        total = count(len(told), "incident")
+        if still_open:
+            title = f"{total} at once" + f", {len(still_open):,} still open" * bool(states)
+        else:
+            title = f"{'Closed' if states['closed'] else 'Recovered'}: {total}"
+        ordered = sorted(told.values(), key=lambda each: each.closed)
+        return self.roll(title, ordered, still_open)
+
+    def roll(self, title: str, told: Sequence[Told], mention: Sequence[Incident] = ()) -> Alert:
+        lines = [f"{each.subject}: {each.summary}" for each in told]
+        if sum(map(len, lines)) + len(lines) > ROOM:
+            lines = [each.subject + f" ({each.tone})" * each.closed for each in told]
+        room = ROOM
+        shown = [line for line in lines if (room := room - len(line) - 1) >= 0]
+        if more := len(lines) - len(shown):
+            shown.append(f"and {more:,} more, on the status page")
+        owners = self.owners(mention)
+        return Alert(_tone(told), title, tuple(shown), owners=owners, links=self.link(""))
+
+    def test(self, table: Table) -> Alert:
+        lines = ("Nothing is wrong. This table's alerts will arrive here.",)
+        runbook = (("Runbook", table.runbook),) if table.runbook else ()
+        owners, links = table.owners[:_MOST_OWNERS], (*runbook, *self.link(""))
+        return Alert("note", f"Test alert for {table.name}", lines, owners=owners, links=links)
+
+    def owners(self, incidents: Iterable[Incident]) -> tuple[str, ...]:
+        """Those who can fix the cause. Nobody owns a source."""
+        tables = (self._lineage.table(each.subject) for each in incidents if not each.of_source)
+        owners = dict.fromkeys(owner for table in tables if table for owner in table.owners)
+        return tuple(owners)[:_MOST_OWNERS]
+
+    def _ending(self, incident: Incident) -> Sequence[str]:
+        if incident.caveats:
+            return incident.caveats
+        if incident.closed_at and incident.clear_since:
+            return [f"All is well again after {duration(incident.clear_since - since(incident))}."]
+        return [f"{incident.subject} passes again. What depends on it has time to reload."]
+
+
+def _look_at(incident: Incident) -> tuple[str, str, tuple[str, ...]] | None:
+    faults = incident.faults.get(incident.subject, {}).values()
+    fault = min(
+        (f for f in faults if f.status is not Status.ERROR),
+        key=lambda f: f.status.rank,
+        default=None,
+    )
+    return (incident.subject, fault.check, fault.partitions) if fault else None
+
+
+def _tone(told: Sequence[Told]) -> Tone:
+    tones = {each.tone for each in told}
+    if still_open := tones - {"recovered", "closed"}:
+        return worst(map(Status, still_open)).value  # type: ignore[return-value]
+    return "closed" if "closed" in tones else "recovered"

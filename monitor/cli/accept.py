@@ -1,0 +1,94 @@
+from pathlib import Path
+
+import click
+
+from checks.table import Table
+from checks.wording import suggestion
+from monitor.alerts.wording import moment
+from monitor.cli.options import config_option, now
+from monitor.cli.output import printable
+from monitor.cli.session import open_session, open_store
+from monitor.errors import UserError
+from monitor.store import accepted
+
+_REMEMBERING = ("schema", "late_growth")
+
+
+@click.command()
+@click.argument("name", required=False, metavar="[TABLE]")
+@click.argument("labels", nargs=-1, metavar="[PARTITION]...")
+@click.option("--partition", "more_labels", multiple=True, hidden=True)  # as `wait` spells it
+@click.option("--check", metavar="NAME", help="Accept what a schema or late_growth check sees.")
+@click.option("--reason", help="Why. It shows in the alert and on the status page.")
+@click.option("--list", "listing", is_flag=True, help="List what has been accepted.")
+@click.option("--remove", is_flag=True, help="Have these partitions judged again.")
+@config_option
+def command(
+    name: str | None,
+    labels: tuple[str, ...],
+    more_labels: tuple[str, ...],
+    check: str | None,
+    reason: str | None,
+    listing: bool,
+    remove: bool,
+    config_path: Path,
+) -> None:
+    """Mark a partition as a known gap, from the table's next run on.
+
+    \b
+    tablewatch accept sales.orders 2026-06-30 --reason 'the shop was shut'
+    """
+    labels += more_labels
+    if listing or not (name or labels or check or reason or remove):
+        _list(config_path, name)
+        return
+    if name is None or bool(labels) == bool(check) or (remove and check):
+        raise click.UsageError("name a table, and either its partitions or a --check to accept")
+    reason = printable(reason or "").strip()
+    if not remove and not reason:
+        raise click.UsageError("say why, with --reason")
+    with open_session(config_path, now()) as session:
+        table, store = session.table(name), session.runner.store
+        if check:
+            _require_memory(table, check)
+            accepted.add(store, accepted.Acceptance(table.name, "", check, reason, now()))
+            click.echo(f"{check} will expect what it next sees in {table.name}.")
+        for label in [_label(table, each) for each in labels]:
+            if not remove:
+                accepted.add(store, accepted.Acceptance(table.name, label, "", reason, now()))
+                click.echo(f"Accepted {label} of {table.name} as a known gap.")
+            elif accepted.remove(store, table.name, label):
+                click.echo(f"{label} of {table.name} will be judged again.")
+            else:
+                raise UserError(f"{label} of {table.name} is not accepted")
+
+
+def _label(table: Table, text: str) -> str:
+    if table.partition is None or table.calendar.window:
+        raise UserError(f'{table.name} is not judged by partition: use "tablewatch silence"')
+    try:
+        return table.calendar.span(table.calendar.parse(text)).label
+    except ValueError as error:
+        raise UserError(f"{table.name}: {error}") from None
+
+
+def _require_memory(table: Table, name: str) -> None:
+    types = {check.name: check.type for check in table.checks}
+    if name not in types:
+        raise UserError(f'{table.name} has no check "{name}"{suggestion(name, types)}')
+    if types[name] not in _REMEMBERING:
+        raise UserError(
+            f"--check is for {' and '.join(_REMEMBERING)} checks: accept a partition instead"
+        )
+
+
+def _list(path: Path, name: str | None) -> None:
+    with open_store(path) as store:
+        found = accepted.load(store, [name] if name else None)
+    for each in (each for rows in found.values() for each in rows):
+        what = each.partition_label or f"check {each.check_name}"
+        click.echo(
+            printable(f"{each.table_name}  {what}  {moment(each.accepted_at)}  {each.reason}")
+        )
+    if not found:
+        click.echo("Nothing has been accepted.")

@@ -1,0 +1,42 @@
+"""Tables whose alerts are muted for a time."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import delete, select
+
+from monitor.discovery import matches
+from monitor.store import Store
+from monitor.store.schema import silences
+
+
+class Silence(NamedTuple):
+    id: int
+    glob: str
+    reason: str
+    ends_at: datetime
+
+    def covers(self, table: str) -> bool:
+        return matches(table, self.glob)
+
+
+def active(store: Store, now: datetime) -> list[Silence]:
+    query = select(silences).where(silences.c.ends_at > now).order_by(silences.c.id)
+    with store.read() as connection:
+        return [Silence(*row) for row in connection.execute(query)]
+
+
+def add(store: Store, glob: str, reason: str, ends_at: datetime) -> int:
+    insert = silences.insert().values(glob=glob, reason=reason, ends_at=ends_at)
+    with store.write() as connection:
+        return int(connection.scalars(insert.returning(silences.c.id)).one())
+
+
+def remove(store: Store, ids: list[int]) -> None:
+    with store.write() as connection:
+        connection.execute(delete(silences).where(silences.c.id.in_(ids)))
+
+
+def prune(store: Store, now: datetime) -> None:
+    with store.write() as connection:
+        connection.execute(delete(silences).where(silences.c.ends_at <= now))

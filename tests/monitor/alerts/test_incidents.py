@@ -1,0 +1,239 @@
+import random
+
+import pytest
+
+from monitor.store import accepted, schema
+from tests.rota import DAY, table
+
+TWO_CHECKS = ["zero_rows", "row_count"]
+
+
+def test_the_same_failure_100_times_is_one_message(rota, slack):
+    rota.watch(table("a", checks=TWO_CHECKS))
+    for run in range(100):
+        rota.report("fail", "a", message=f"{run} minutes old").wait("1m", "20s")
+        if run % 25 == 0:
+            rota.restart()
+    assert slack.calls == [("chat.postMessage", 200)]
+    assert rota.board.open_incidents == {"fail": 1}
+
+
+def test_a_message_says_what_to_do(rota, slack):
+    slack.users["ada@example.com"] = "U01"
+    owners = ["ada@example.com", "bob@example.com"]
+    rota.watch(table("s.a", tier=2, owners=owners, runbook="https://wiki.test/a?x=1&y=2"))
+    rota.report("fail", "s.a", message="3 rows; expected at least 9").wait("29s")
+    assert not slack.posts
+    rota.wait("1s")
+    assert slack.posts[0].text.splitlines() == [
+        "🔴 s.a is failing",
+        "zero_rows: 3 rows; expected at least 9",
+        "Table: s.a",
+        f"Partitions: {DAY}",
+        "Since: 2026-07-01 12:00 UTC",
+        "Tier: 2",
+        "Owners: <@U01>, bob@example.com",
+        "<https://wiki.test/a?x=1&amp;y=2|Runbook>",
+        "<http://status.test/incidents/1|Status page>",
+    ]
+
+
+def test_recovery_turns_the_first_message_green_across_a_restart(rota, slack):
+    rota.watch("a").report("fail", "a").wait().restart()
+    rota.report("pass", "a").restart()
+    rota.wait()
+    (first,) = slack.threads
+    assert first.text.startswith("✅ Recovered: a")
+    assert [reply.text.splitlines()[0] for reply in first.replies] == ["✅ Recovered: a"]
+    assert not rota.board.open_incidents
+
+
+def test_a_failure_that_ends_within_group_wait_is_never_sent(rota, slack):
+    rota.watch("a").report("fail", "a").wait("10s").report("pass", "a").wait()
+    assert not slack.calls
+
+
+def test_only_a_rise_a_new_partition_or_a_new_check_is_news(rota, slack):
+    rota.watch(table("a", checks=TWO_CHECKS))
+    for status, labels in [
+        ({"zero_rows": "warn", "row_count": "pass"}, ["2026-06-29"]),
+        ({"zero_rows": "fail", "row_count": "pass"}, ["2026-06-29"]),
+        ({"zero_rows": "fail", "row_count": "pass"}, ["2026-06-29", DAY]),
+        ("fail", ["2026-06-29", DAY]),
+        ("warn", [DAY]),
+        ("fail", ["2026-06-29", DAY]),
+    ]:
+        rota.report(status, "a", partitions=labels).wait()
+    (first,) = slack.threads
+    assert [(r.text.splitlines()[1], r.body["reply_broadcast"]) for r in first.replies] == [
+        ("Severity rose from warn to fail.", True),
+        (f"Newly at fault: {DAY}.", False),
+        ("Also failing: row_count.", False),
+    ]
+
+
+def test_a_live_tables_sliding_window_is_not_news(rota, slack):
+    rota.watch(table("a", kind="live"))
+    for minute in range(5):
+        rota.report("fail", "a", partitions=[f"2026-07-01T10:{minute}0"]).wait()
+    assert len(slack.calls) == 1
+
+
+def test_a_flapping_check_stays_one_incident_and_closes_once_settled(rota, slack):
+    rota.watch("a")
+    for _ in range(20):
+        rota.report("fail", "a").wait("10m", "20s").report("pass", "a").wait("10m", "20s")
+    (first,) = slack.threads
+    assert len(first.replies) == 2
+    assert first.text.startswith("🔴")
+    rota.restart()
+    rota.wait("25m", "20s")
+    assert first.text.startswith("✅")
+    rota.skip(hours=4).report("fail", "a").wait()
+    assert len(slack.threads) == 2
+
+
+def test_an_error_is_reported_after_a_few_tries_in_a_row(rota, slack):
+    rota.watch(table("a", checks=TWO_CHECKS))
+    for status in ("error", "error", "pass", "error", "error"):
+        rota.report(status, "a", message="denied").wait()
+    assert not slack.posts
+    rota.report("error", "a", message="denied").wait()
+    assert slack.posts[0].text.splitlines()[:2] == [
+        "🟣 Could not check a",
+        "zero_rows and row_count: could not check: denied",
+    ]
+
+
+def test_a_daily_check_is_not_given_three_days_of_tries(rota, slack):
+    rota.watch("a").report("error", "a").skip(days=1).report("error", "a").wait()
+    assert len(slack.posts) == 1
+
+
+@pytest.mark.parametrize("unreachable", [False, True])
+def test_an_error_does_not_close_a_failure(rota, slack, unreachable):
+    rota.watch("a").report("fail", "a").wait()
+    for _ in range(5):
+        rota.report("error", "a", unreachable=unreachable).wait()
+    assert slack.threads[0].text.startswith("🔴")
+    assert rota.board.open_incidents["fail"] == 1
+    rota.report("pass", "a").wait()
+    assert all(first.text.startswith("✅") for first in slack.threads)
+
+
+def test_an_unreachable_source_is_one_incident(rota, slack):
+    names = [f"t{number}" for number in range(40)]
+    rota.watch(*names)
+    for _ in range(5):
+        rota.report("error", *names, message="refused", unreachable=True).wait()
+    (first,) = slack.posts
+    assert "Could not check source prod" in first.text
+    assert "40 tables" in first.text
+    rota.restart()
+    rota.report("pass", *names).wait()
+    assert first.text.startswith("✅ Recovered: source prod")
+
+
+@pytest.mark.parametrize(
+    ("end", "why"),
+    [
+        (lambda r: r.skip(days=8).report("pass", "a"), f"{DAY} left the lookback"),
+        (lambda r: r.report("skipped", "a"), "zero_rows is now skipped"),
+        (lambda r: r.watch("b"), "a is no longer watched"),
+        (lambda r: r.watch(table("a", checks=["row_count"])), "zero_rows is no longer watched"),
+        (
+            lambda r: (
+                accepted.add(r.store, accepted.Acceptance("a", DAY, "", "a holiday", r.now)),
+                r.report("pass", "a"),
+            ),
+            f"{DAY} was accepted as a known gap: a holiday",
+        ),
+    ],
+)
+def test_what_was_not_fixed_is_not_called_recovered(rota, slack, end, why):
+    rota.watch("a", "b").report("fail", "a").wait()
+    end(rota)
+    rota.wait()
+    assert slack.threads[0].text.startswith(f"⚪ Closed: a\n{why}")
+    assert not any("recovered" in post.text.lower() for post in slack.posts)
+    assert not rota.board.open_incidents
+
+
+def test_a_glob_that_cannot_be_listed_closes_nothing(rota):
+    rota.watch("s.a").report("fail", "s.a").wait().watch("s.*").wait()
+    assert rota.board.open_incidents == {"fail": 1}
+
+
+def family(size):
+    """A chain and a fan below `root`, through one table that stays well."""
+    below = [table(f"d{n}", upstream=[f"d{n - 1}" if n % 2 else "well"]) for n in range(size)]
+    return [table("root"), table("well", upstream=["root"]), *below]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_50_dependants_are_one_thread_in_any_order(rota, slack, seed):
+    names = ["root", *(f"d{n}" for n in range(50))]
+    random.Random(seed).shuffle(names)
+    rota.watch(*family(50))
+    for name in names:
+        rota.report("fail", name).wait("500ms")
+    rota.wait()
+    (first,) = slack.posts
+    assert first.text.startswith("🔴 root is failing")
+    assert "It affects 50 tables downstream" in first.text
+    assert rota.board.open_incidents == {"fail": 1}
+
+
+def test_a_cause_found_later_takes_over_its_dependants_threads(rota, slack):
+    rota.watch(*family(4)).report("fail", "d0").wait().report("fail", "d2").wait()
+    rota.report("fail", "root").wait().report("fail", "d1").wait()
+    kept, merged = slack.threads
+    assert kept.text.startswith("🔴 root is failing")
+    assert "3 tables downstream" in kept.text
+    assert [r.text.splitlines()[1] for r in kept.replies] == [
+        "Cause found: root is upstream of d0."
+    ]
+    assert merged.text.startswith("⚪ Closed: d2\nIts cause is upstream, in root.")
+    assert not merged.replies
+
+
+def test_a_dependant_has_time_to_reload_and_then_stands_alone(rota, slack):
+    rota.watch(*family(4)).report("fail", "root", "d0", "d1", "d2").wait()
+    rota.report("pass", "root").wait().skip(minutes=30).restart()
+    rota.report("pass", "d2").report("fail", "d0", "d1").wait()
+    (first,) = slack.threads
+    assert "Waiting for 2 tables downstream of root" in first.text
+    rota.skip(minutes=30).wait()
+    assert len(slack.threads) == 1  # no run has shown that it still fails
+    rota.report("fail", "d1", "d0").wait()
+    assert first.text.startswith("✅ Recovered: root")
+    assert "d0 is failing" in slack.threads[1].text
+    assert "1 table downstream: d1" in slack.threads[1].text
+
+
+def test_a_warning_upstream_hides_no_failure(rota):
+    rota.watch(*family(1)).report("warn", "root").report("fail", "d0")
+    assert rota.board.open_incidents == {"warn": 1, "fail": 1}
+
+
+def test_a_table_that_a_glob_made_its_own_upstream_is_still_a_cause(rota):
+    rota.watch(table("a", upstream=["a"]), table("b", upstream=["a"])).report("fail", "a", "b")
+    assert rota.board.open_incidents == {"fail": 1}
+
+
+def test_a_run_that_changes_nothing_and_an_idle_tick_leave_the_store_alone(rota):
+    rota.watch("a", "b").report("fail", "a").wait("40s")
+    rota.store.read = rota.store.write = None
+    rota.report("pass", "b").report("fail", "a", message="other figures").wait("10s")
+    assert rota.board.open_incidents == {"fail": 1}
+
+
+def test_closed_incidents_are_pruned_and_their_ids_not_reused(rota, slack):
+    rota.watch("a").report("fail", "a").wait().report("pass", "a").wait().skip(days=8)
+    rota.alerts.prune(rota.now)
+    with rota.store.read() as connection:
+        for kept in (schema.incidents, schema.threads, schema.outbox):
+            assert not connection.execute(kept.select()).all()
+    rota.restart()
+    rota.report("fail", "a").wait()
+    assert "incidents/2" in slack.threads[1].text

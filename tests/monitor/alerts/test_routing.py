@@ -1,0 +1,117 @@
+from datetime import timedelta
+
+import pytest
+
+from checks.fields import parse_address
+from checks.results import Status
+from monitor import config
+from monitor.alerts.settings import AlertSettings
+from monitor.store import silences
+from tests.project import Project
+from tests.rota import table
+from tests.slack import HOOK, TRIAGE
+
+ROUTES = [
+    {"tier": 1, "severity": "fail", "channel": "#pager", "continue": True},
+    {"table": "ads.*", "channel": ["#ads", TRIAGE]},
+    {"owner": "*@ads.test", "channel": "#ads"},
+    {"tag": ["scratch", "old"], "channel": []},
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "severity", "channels"),
+    [
+        ("s.a", {}, "fail", [TRIAGE]),
+        ("s.a", {"tier": 1}, "fail", ["#pager", TRIAGE]),
+        ("s.a", {"tier": 1}, "warn", [TRIAGE]),
+        ("ADS.a", {"owners": ["x@ads.test"]}, "fail", ["#ads", TRIAGE]),
+        ("ads.a", {"no_triage": True}, "fail", ["#ads"]),
+        ("s.a", {"owners": ["x@ads.test"]}, "error", ["#ads"]),
+        ("s.a", {"tags": ["old"]}, "fail", []),
+        ("s.a", {"no_triage": True}, "fail", []),
+    ],
+)
+def test_routes(name, settings, severity, channels):
+    routes = AlertSettings.model_validate({"routes": ROUTES})
+    assert routes.route(table(name, **settings), Status(severity)) == channels
+
+
+@pytest.mark.parametrize(
+    ("alerts", "error"),
+    [
+        ({"slack": {"channel": "#a"}}, 'either "token" or "webhook_url"'),
+        ({"slack": {"token": "xoxb-hush"}}, 'needs a "channel"'),
+        ({"slack": {"token": "xoxb hush", "channel": "#a"}}, "must be a bot token"),
+        ({"slack": {"webhook_url": "hooks.test/hush"}}, "https://"),
+        ({"slack": {"webhook_url": "https://a.test/hush"}, "routes": ROUTES}, "slack.webhooks"),
+        ({"alertmanager": {"urls": "me:hush@a.test"}}, "https://"),
+    ],
+)
+def test_bad_settings_are_explained_without_their_secrets(tmp_path, alerts, error):
+    project = Project(tmp_path, {"type": "parquet", "path": "."}).configure("a", alerts=alerts)
+    with pytest.raises(config.ConfigError) as refused:
+        config.load(project.path)
+    assert error in str(refused.value)
+    assert "hush" not in str(refused.value)
+
+
+def test_links_lead_to_where_the_daemon_listens_unless_told_otherwise():
+    listen, proxied = parse_address(1234), AlertSettings(status_url="https://tw.test")
+    assert AlertSettings().served_at(listen).status_url == "http://127.0.0.1:1234"
+    assert proxied.served_at(listen).status_url == "https://tw.test"
+
+
+def test_a_dependants_channel_hears_of_the_cause(rota, slack):
+    root, below = table("s.a", no_triage=True), table("ads.b", upstream=["s.a"], no_triage=True)
+    rota.watch(root, below, routes=ROUTES).report("fail", "s.a").wait()
+    assert not slack.posts
+    rota.report("fail", "ads.b").wait()
+    assert [(p.channel, p.text.splitlines()[0]) for p in slack.posts] == [
+        ("#ads", "🔴 s.a is failing")
+    ]
+
+
+def test_each_channel_has_its_own_webhook(rota, slack):
+    hooks = slack.webhook | {"webhooks": {"#ads": f"{slack.url}{HOOK}/ads"}}
+    rota.watch("ads.a", routes=ROUTES[1:], slack=hooks).report("fail", "ads.a").wait()
+    assert {post.channel for post in slack.posts} == {"#ads", TRIAGE}
+
+
+def test_only_tier_1_gets_reminders(rota, slack):
+    rota.watch(table("a", tier=1), table("b", tier=2)).report("fail", "a", "b").wait("3h", "5m")
+    rota.restart()
+    rota.wait("6h", "5m").report("pass", "a").wait("5h", "5m")
+    urgent, other = slack.threads
+    assert ["Reminder" in reply.text for reply in urgent.replies] == [True, True, False]
+    assert not other.replies
+
+
+def test_the_digest_comes_once_a_day_and_only_when_something_is_open(rota, slack):
+    rota.watch("a", "b", digest={"cron": "0 9 * * *", "timezone": "Europe/Paris"})
+    rota.report("fail", "a").wait("19h 10m", "5m").restart()
+    rota.wait("1h", "5m").report("pass", "a").wait("2d", "10m")
+    (digest,) = [post.text for post in slack.posts if "Digest" in post.text]
+    assert "a: failing zero_rows, for 19h" in digest
+
+
+def test_what_still_fails_when_a_silence_ends_is_announced(rota, slack):
+    rota.watch("s.a", "s.b", table("c", upstream=["s.a"]), "d")
+    silences.add(rota.store, "s.*", "backfill", rota.now + timedelta(minutes=10))
+    rota.report("fail", "s.a", "s.b", "c", "d").wait("5m").report("pass", "s.b").restart()
+    rota.wait("4m")
+    assert [post.text.splitlines()[0] for post in slack.posts] == ["🔴 d is failing"]
+    rota.wait("65s")
+    assert [post.text.splitlines()[0] for post in slack.posts[1:]] == ["🔴 s.a is failing"]
+
+
+def test_a_silence_holds_back_updates_and_reminders_until_it_is_removed(rota, slack):
+    rota.watch(table("a", tier=1)).report("fail", "a").wait()
+    id = silences.add(rota.store, "a", "on it", rota.now + timedelta(days=1))
+    rota.report("fail", "a", partitions=["2026-06-29", "2026-06-30"]).wait("5h", "10m")
+    assert len(slack.calls) == 1
+    silences.remove(rota.store, [id])
+    rota.wait()
+    (reply,) = slack.threads[0].replies
+    assert "The silence has ended" in reply.text
+    assert "Newly at fault: 2026-06-29" in reply.text

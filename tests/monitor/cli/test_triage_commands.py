@@ -1,0 +1,97 @@
+from contextlib import closing
+from datetime import date
+
+import pyarrow as pa
+import pytest
+
+from monitor.alerts.service import Alerts
+from monitor.board import Board
+from monitor.cli.session import open_session
+from tests.project import Project
+from tests.rota import START
+from tests.slack import TRIAGE, FakeSlack
+from tests.warehouses import DuckDBWarehouse
+
+ORDERS = {
+    "name": "main.orders",
+    "partition": {"column": "day", "lookback": 2},
+    "checks": ["zero_rows", "schema"],
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    warehouse = DuckDBWarehouse(tmp_path)
+    warehouse.write("orders", pa.table({"day": [date(2026, 6, 29)]}))
+    return Project(tmp_path, warehouse.source).configure(ORDERS)
+
+
+def test_a_silence_is_added_listed_and_removed(project):
+    added = project.invoke("silence", "main.*", "--for", "4h", "--reason", "a backfill")
+    assert added.output.startswith("Silence 1 mutes 1 table until")
+    assert "a backfill" in project.invoke("silence", "--list").output
+    assert project.invoke("silence", "--remove", "1").exit_code == 0
+    assert project.invoke("silence").output == "No silence is in force.\n"
+
+
+def test_an_accepted_gap_passes_until_it_is_removed(project):
+    assert project.check().exit_code == 1
+    assert project.invoke("accept", "orders", "2026-06-30", "--reason", "shut").exit_code == 0
+    assert project.check().exit_code == 0
+    assert "main.orders  2026-06-30" in project.invoke("accept", "--list").output
+    assert project.invoke("accept", "orders", "2026-06-30", "--remove").exit_code == 0
+    assert project.check().exit_code == 1
+
+
+def test_an_accepted_schema_is_the_new_normal(project):
+    project.check()
+    DuckDBWarehouse(project.folder).write("orders", pa.table({"day": ["2026-06-29"]}))
+    assert project.check()["schema"]["status"] == "fail"
+    project.invoke("accept", "orders", "--check", "schema", "--reason", "planned")
+    assert project.check()["schema"]["status"] != "fail"
+
+
+@pytest.mark.parametrize(
+    ("words", "error"),
+    [
+        ("silence orders --reason x", "needs --for"),
+        ("silence orders --for soon --reason x", "not a duration"),
+        ("silence main.ordres --for 1h --reason x", 'did you mean "main.orders"'),
+        ("silence --for 1h --reason x", "name the tables"),
+        ("silence --remove 7", 'no silence "7"'),
+        ("accept orders 2026-06-30", "--reason"),
+        ("accept orders --reason x", "its partitions"),
+        ("accept orders 2026-06-30T05 --reason x", 'did you mean "2026-06-30"'),
+        ("accept orders --check zero_rows --reason x", "accept a partition instead"),
+        ("accept orders 2026-06-30 --remove", "is not accepted"),
+        ("test-alert orders", "nowhere to send it"),
+    ],
+)
+def test_bad_usage_is_explained(project, words, error):
+    done = project.invoke(*words.split())
+    assert done.exit_code == 2
+    assert error in done.output
+
+
+def test_a_test_alert_follows_the_route_and_reports_each_channel(project):
+    with FakeSlack() as slack:
+        routes = [{"table": "main.*", "channel": [TRIAGE, "#typo"]}]
+        project.configure(ORDERS, alerts={"slack": slack.bot, "routes": routes})
+        done = project.invoke("test-alert", "orders")
+    assert done.exit_code == 1
+    assert f"slack {TRIAGE}: sent\nslack #typo: not sent: channel_not_found" in done.output
+    assert "Test alert for main.orders" in slack.posts[0].text
+
+
+def test_the_query_in_an_alert_runs(project):
+    with FakeSlack() as slack:
+        project.configure(ORDERS, alerts={"slack": slack.bot, "group_wait": "0s"})
+        with open_session(project.path, START) as session:
+            runner = session.runner
+            alerts = Alerts(session.config.alerts, Board(dict(runner.tables)), runner)
+            alerts.observe(runner.run(session.select([]), START), START)
+            alerts.tick(START)
+    query = slack.posts[0].text.split("```")[1].replace("&lt;", "<").replace("&gt;", ">")
+    assert "2026-06-30" in query
+    with closing(DuckDBWarehouse(project.folder).connect()) as connection:
+        assert connection.execute(query).description

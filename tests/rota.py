@@ -1,0 +1,78 @@
+"""Alerts driven by a fake clock and made-up results, as the daemon would drive them."""
+
+from datetime import UTC, datetime, timedelta
+
+from checks.fields import parse_duration
+from checks.results import Result, Status
+from checks.table import Table
+from monitor.alerts.service import Alerts
+from monitor.alerts.settings import AlertSettings
+from monitor.board import Board
+from monitor.runner import Runner
+from monitor.runs import Cost, Run
+from monitor.store import Store
+
+START = datetime(2026, 7, 1, 12, tzinfo=UTC)
+DAY = "2026-06-30"
+
+
+def table(name, **settings):
+    defaults = {"source": "prod", "partition": {"column": "day"}, "checks": ["zero_rows"]}
+    return Table.model_validate({"name": name, **defaults, **settings})
+
+
+class NoEngines(Runner):
+    def engine(self, source):
+        raise ValueError(source)
+
+
+class Rota:
+    def __init__(self, state, slack=None):
+        self.state, self.slack, self.now = state, slack, START
+        self.store, self.alerts = Store(state), None
+        self.board = Board()
+        if slack:
+            slack.clock = lambda: self.now.timestamp()
+
+    def watch(self, *tables, **settings):
+        """Starts, or reloads. A table may be just a name."""
+        tables = [table(each) if isinstance(each, str) else each for each in tables]
+        self.board.tables = {each.name: each for each in tables}
+        defaults = {"status_url": "http://status.test", "slack": self.slack and self.slack.bot}
+        self.settings = AlertSettings.model_validate(defaults | settings)
+        if self.alerts:
+            self.alerts.configure(self.settings)
+        else:
+            self.restart()
+        return self
+
+    def restart(self):
+        """As after kill -9: only the store is left."""
+        self.store.close()
+        self.store, self.board = Store(self.state), Board(self.board.tables)
+        self.alerts = Alerts(self.settings, self.board, NoEngines({}, self.store))
+
+    def report(self, status, *names, partitions=(DAY,), message="no rows", unreachable=False):
+        """`status` is that of every check, or a status for each."""
+        runs = []
+        for name in names:
+            watched, results = self.board.tables[name], []
+            for check in watched.checks:
+                own = Status(status if isinstance(status, str) else status[check.name])
+                labels = tuple(partitions) if own in (Status.FAIL, Status.WARN) else ()
+                results.append(Result(name, check.name, check.type, own, 1, labels, message, {}))
+            self.board.runs[name] = Run(watched, self.now, tuple(results), Cost(), unreachable)
+            runs.append(self.board.runs[name])
+        self.alerts.observe(runs, self.now)
+        return self
+
+    def wait(self, length="1m", step="1s"):
+        end = self.now + parse_duration(length)
+        while self.now < end:
+            self.now += min(parse_duration(step), end - self.now)
+            self.alerts.tick(self.now)
+        return self
+
+    def skip(self, **length):
+        self.now += timedelta(**length)
+        return self
