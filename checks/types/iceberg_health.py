@@ -8,10 +8,11 @@ from checks.results import Status, Verdict
 from checks.window import Window
 
 _CURES = {
-    "small_files": "rewrite_data_files",
+    "small_files": "rewrite_data_files (in Trino, optimize)",
     "snapshots": "expire_snapshots",
-    "manifests": "rewrite_manifests",
-    "delete_files": "rewrite_data_files with delete-file-threshold",
+    "manifests": "rewrite_manifests (in Trino, optimize_manifests)",
+    "delete_files": "rewrite_data_files with delete-file-threshold,"
+    " then rewrite_position_delete_files (in Trino, optimize)",
 }
 
 
@@ -25,6 +26,7 @@ class IcebergHealth(Check):
     max_manifests: Count = 200
     max_delete_files: Count = 100
 
+    clocked = True  # maintenance changes the numbers without changing a row
     exact = True
     needs_partitions = False
 

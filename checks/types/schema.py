@@ -21,6 +21,8 @@ class SchemaChange(Check):
 
     def judge(self, window: Window) -> Verdict:
         now = {path: field.type for path, field in window.facts.schema.leaves.items()}
+        if not now:
+            return Verdict(Status.ERROR, "the table has no file to read its columns from")
         known = now | (window.memory or {})
         dropped = [path for path in known if path not in now]
         retyped = [path for path in now if now[path] != known[path]]

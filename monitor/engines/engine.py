@@ -29,6 +29,8 @@ class Engine(ABC, Generic[S]):
 
     remote: ClassVar[bool] = True
     """Reading costs money or a cluster's time, so nothing is read that is merely nice to have."""
+    sees_flags: ClassVar[bool] = False
+    """Whether its layouts say which partitions have their `ready_flag`."""
 
     def __init__(self, source: S, notes: Notes) -> None:
         self.source, self.notes = source, notes

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 from urllib.parse import unquote
 
+from checks.fields import WEEKDAYS
 from checks.periods import ALL, Span
 from checks.table import Table
 
 Keys = Mapping[str, str | None]
 
 _NULLS = ("__HIVE_DEFAULT_PARTITION__", "NULL")
+_RECENT = 8
+"""How many of the newest partitions show how often they come."""
 _SPLIT = ("year", "month", "day", "hour")
 _SPELLINGS = {
     r"\d{4}-\d\d-\d\d": ("day", "%Y-%m-%d"),
@@ -58,5 +62,19 @@ def split_setting(columns: Sequence[str]) -> dict[str, Any]:
 def spelling_of(values: Sequence[str]) -> dict[str, Any]:
     for pattern, (every, format) in _SPELLINGS.items():
         if values and all(re.fullmatch(pattern, value) for value in values):
-            return {"every": every, "format": format}
+            rhythm = _rhythm_of(values, format) if every == "day" else {}
+            return {"every": every, "format": format, **rhythm}
+    return {}
+
+
+def _rhythm_of(values: Sequence[str], format: str) -> dict[str, Any]:
+    """Weekly and monthly partitions are often named after a day."""
+    try:
+        days = {datetime.strptime(value, format) for value in sorted(set(values))[-_RECENT:]}
+    except ValueError:
+        return {}
+    if len(days) > 2 and {day.day for day in days} == {1}:
+        return {"every": "month"}
+    if len(days) > 2 and len(weekdays := {day.weekday() for day in days}) == 1:
+        return {"every": "week", "weekday": WEEKDAYS[weekdays.pop()]}
     return {}

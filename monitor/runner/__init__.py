@@ -189,9 +189,18 @@ class Runner:
             layouts = (
                 engine.forecast(real, at) if costs is None else engine.describe(real, at, costs)
             )
+            for table in () if engine.sees_flags else real:
+                if table.partition and table.partition.ready_flag:
+                    layouts[table.name] = SourceError(
+                        f"a source of type {engine.source.type} has no flag files:"
+                        ' remove "ready_flag"'
+                    )
             for glob in (table.name for table in tables if table.name not in layouts):
-                engine.names(glob)  # raises the real cause, if there is one
-                layouts[glob] = SourceError("no table matches this glob")
+                try:
+                    engine.names(glob)  # raises the real cause, if there is one
+                    layouts[glob] = SourceError("no table matches this glob")
+                except SourceError as error:
+                    layouts[glob] = error
             return layouts
         except SourceError as error:
             return {table.name: error for table in tables}

@@ -45,6 +45,9 @@ class Subject:
 
         Spans that end by `judged` only feed a baseline.
         """
+        if not self.shape.schema.fields:  # a folder with no files has no columns, and no rows
+            self.cells.setdefault(measure, {}).update(dict.fromkeys(spans, measure.empty))
+            return
         try:
             lasting = verify(self.shape, measure)
         except ValueError as error:

@@ -48,7 +48,7 @@ class TrinoSource(Source):
 
     dialect = Dialect(
         "trino",
-        millis="CAST(floor(to_unixtime(x) * 1000 + 0.0005) AS BIGINT)",
+        millis="date_diff('millisecond', from_unixtime(0), x)",
         localize="with_timezone(x, y)",
         parse_iso="from_iso8601_timestamp(replace(replace(x, ' UTC', 'Z'), ' ', 'T'))",
         divide="x / y",

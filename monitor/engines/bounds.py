@@ -1,0 +1,104 @@
+"""What the least and greatest values in some rows say about their times."""
+
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, tzinfo
+from typing import Any, NamedTuple
+
+from checks.formats import Format
+from checks.measures import Newest
+from checks.partitioning import TimeColumn
+from checks.periods import ALL, UNDATED, Span
+from checks.table import Table
+
+_TRUNCATED = 16
+"""Iceberg cuts the bounds of a text column to this length."""
+
+
+class Bounds(NamedTuple):
+    """Of one column. With no `low`, every value is NULL."""
+
+    low: Any
+    high: Any
+    nulls: int | None = 0
+    """None if unknown."""
+    tight: bool = True
+    """Whether some row holds `high`."""
+
+    @classmethod
+    def of(cls, low: Any, high: Any, nulls: int | None, rows: int) -> "Bounds | None":
+        """From a writer's statistics, any of which may be absent."""
+        if low is None or high is None:
+            return cls(None, None, rows) if nulls == rows else None
+        if isinstance(low, str) and max(len(low), len(high)) >= _TRUNCATED:
+            return None
+        return cls(low, high, nulls)
+
+
+class Placement(NamedTuple):
+    span: Span
+    whole: bool
+    """False if there may also be undated rows, so that the rows in `span` are not all of them."""
+    newest: dict[tuple[str, ...], Span]
+
+
+class Clock:
+    """The times that a table's checks ask about."""
+
+    def __init__(self, table: Table) -> None:
+        self.zone = table.timezone
+        self.partition = table.partition.time if table.partition else None
+        measures = (m for check in table.checks for m in check.measures(table.calendar))
+        asked = {measure.time for measure in measures if isinstance(measure, Newest)}
+        # `Piece.newest` is by column, so it cannot serve one that is read in two formats.
+        self.times = [t for t in asked if sum(t.columns == other.columns for other in asked) == 1]
+        every = (*self.times, *filter(None, [self.partition]))
+        self.columns = sorted({column for time in every for column in time.columns})
+        self.identity = self.zone, self.partition, frozenset(self.times)
+
+    def place(self, bounds_of: Callable[[str], Bounds | None]) -> Placement:
+        known = {column: bounds_of(column) for column in self.columns}
+        newest = {}
+        for time in self.times:
+            bounds = [known[column] for column in time.columns]
+            if all(b and b.tight for b in bounds) and (ends := _ends(bounds, time, self.zone)):
+                newest[time.columns] = ends[1]
+        if not self.partition:
+            return Placement(ALL, True, newest)
+        bounds = [known[column] for column in self.partition.columns]
+        if any(each and each.low is None for each in bounds):
+            return Placement(UNDATED, True, newest)
+        if not (ends := _ends(bounds, self.partition, self.zone)):
+            return Placement(ALL, True, newest)
+        span = Span(ends[0].start, ends[1].end)
+        return Placement(span, all(each and each.nulls == 0 for each in bounds), newest)
+
+
+def _ends(
+    bounds: Sequence[Bounds | None], time: TimeColumn, zone: tzinfo
+) -> tuple[Span, Span] | None:
+    """What the earliest and the latest value stand for, if the bounds tell."""
+    lows = [each.low if each else None for each in bounds]
+    highs = [each.high if each else None for each in bounds]
+    if None in lows or not (lows == highs or _is_ordered(lows, time.format)):
+        return None
+    try:
+        first, last = _span(lows, time, zone), _span(highs, time, zone)
+    except (ValueError, OverflowError):
+        return None
+    return (first, last) if first <= last else None
+
+
+def _is_ordered(values: Sequence[Any], format: Format | None) -> bool:
+    """Text is left out, because what lies between two valid values need not be one."""
+    sorts = format is not None and format.sorts and isinstance(values[0], int)
+    return len(values) == 1 and (isinstance(values[0], date) or sorts)
+
+
+def _span(values: Sequence[Any], time: TimeColumn, zone: tzinfo) -> Span:
+    if isinstance(values[0], datetime):
+        return Format().span(values[0].isoformat(timespec="milliseconds"), zone)
+    if isinstance(values[0], date):
+        return Format().span(values[0].isoformat(), zone)
+    if not isinstance(values[0], str) and not time.format:
+        raise ValueError("a number needs a format")
+    return time.span(dict(zip(time.columns, map(str, values), strict=True)), zone)

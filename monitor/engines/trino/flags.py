@@ -1,0 +1,68 @@
+"""Looks for a Hive table's ready flags in its storage, because Trino hides such files."""
+
+import re
+from dataclasses import replace
+from urllib.parse import quote as escape
+
+from monitor.engines.hive import Keys
+from monitor.engines.layout import Layout
+from monitor.engines.trino.hive_tables import time_keys
+from monitor.engines.trino.target import Target, quote
+from monitor.errors import SourceError, missing_extra
+
+_RECHECKED = 100
+"""How many of the newest partitions could yet lose their flag to a rerun."""
+
+
+class Flags:
+    """Of one table."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def mark(self, target: Target, layout: Layout, flag: str) -> Layout:
+        if not time_keys(target):
+            raise SourceError('"ready_flag" needs a "partition" on the table\'s partition keys')
+        with missing_extra("cloud", SourceError):
+            from pyarrow import fs
+
+        first = target.keys[0]
+        sample = target.fetch(
+            f'SELECT "$path" FROM {target.relation()} WHERE {quote(first)} IS NOT NULL LIMIT 1'
+        )
+        if not sample:  # only a data file tells where the table is
+            return replace(layout, pieces=[replace(p, ready=False) for p in layout.pieces])
+        found = re.match(rf"(\w+):(?://([^/]*))?(/.*?)/{re.escape(first)}=", sample[0][0])
+        if not found:
+            raise SourceError(f'"ready_flag" needs partitions in folders named {first}=...')
+        scheme, host, root = re.sub("^s3[an]$", "s3", found[1]), found[2] or "", found[3]
+        pieces = sorted(layout.pieces, key=lambda piece: piece.span)
+        try:
+            storage, base = fs.FileSystem.from_uri(f"{scheme}://{host}/")
+            folder = base.rstrip("/") + root
+            storage.get_file_info(fs.FileSelector(folder))  # raises if it is out of sight
+            paths = [{f"{folder}/{s}/{flag}" for s in _spellings(p.files[0])} for p in pieces]
+            self._seen.difference_update(*paths[-_RECHECKED:])
+            unknown = [path for each in paths if self._seen.isdisjoint(each) for path in each]
+            self._seen.update(e.path for e in storage.get_file_info(unknown) if e.is_file)
+        except (OSError, ValueError) as error:
+            raise SourceError(
+                f"Trino hides {flag}, and tablewatch cannot look for it in"
+                f" {scheme}://{host}{root} itself: {error}"
+            ) from None
+        flagged = (not self._seen.isdisjoint(each) for each in paths)
+        marked = [replace(p, ready=ready) for p, ready in zip(pieces, flagged, strict=True)]
+        return replace(layout, pieces=marked)
+
+
+def _spellings(keys: Keys) -> set[str]:
+    """Trino reports the integer key in `month=01` as 1."""
+    return {
+        "/".join(
+            f"{key}={escape(value.zfill(width * value.isdecimal()), safe=' +,@')}"
+            if value is not None
+            else f"{key}=__HIVE_DEFAULT_PARTITION__"
+            for key, value in keys.items()
+        )
+        for width in (1, 2)
+    }

@@ -1,0 +1,101 @@
+"""The layout of a Hive table. The metastore lists partitions, but knows nothing of their rows."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from sqlglot import exp
+
+from checks.periods import ALL, Span
+from checks.schema import ColumnError
+from checks.window import Facts
+from monitor.engines import hive
+from monitor.engines.engine import Row
+from monitor.engines.layout import Layout, Piece, digest
+from monitor.engines.trino import TrinoSource
+from monitor.engines.trino.target import Target, quote
+from monitor.runs import Cost
+from monitor.sql import terms
+from monitor.sql.shape import RELATION, Shape
+
+_SAMPLE = 500
+"""How many partitions show what the keys look like."""
+
+
+def outline(target: Target) -> Layout:
+    """One piece for each value of the time keys, holding those keys as its `files`."""
+    layout = Layout(target.relation(), Facts(target.schema))
+    if not target.keys:
+        return layout
+    if not (keys := time_keys(target)):
+        return replace(layout, partition=_setting(target))
+    listed = target.fetch(f"SELECT DISTINCT {_texts(keys)} FROM {target.relation('$partitions')}")
+    partitions = [dict(zip(keys, row, strict=True)) for row in sorted(listed, key=repr)]
+    pieces = [Piece(hive.span_of(each, target.table), files=[each]) for each in partitions]
+    return replace(layout, pieces=pieces, partition=hive.setting_for(partitions))
+
+
+def with_census(target: Target, layout: Layout, at: datetime, cost: Cost) -> Layout:
+    """Counts the rows of the partitions being judged, and fingerprints their files.
+
+    It is one query that reads no column, and it spares the checks that do from reading a
+    partition that is unchanged.
+    """
+    keys, table = time_keys(target), target.table
+    span = Span(table.calendar.frame(at).recent[0].start) if keys else ALL
+    if (target.keys and not keys) or not layout.touching(span):
+        return layout
+    if keys and any(piece.span == ALL for piece in layout.pieces):
+        return layout  # a key that is not a time: the checks' own queries will judge it
+    try:
+        rows = Shape.of(table, TrinoSource.dialect, target.schema, None).rows([span], ())
+    except ColumnError:
+        return layout  # each check reports it
+    found = {tuple(row[3:]): row for row in target.fetch(_census(target, rows, keys))}
+    cost.queries += 1
+
+    def counted(piece: Piece) -> Piece:
+        if not span.contains(piece.span):
+            return piece
+        row: Row = found.get(tuple(v for each in piece.files for v in each.values()), (0, 0))
+        return replace(piece, rows=row[0], fingerprint=digest(target.path, piece.files, row[:2]))
+
+    loaded = None if keys or not found else found[()][2]
+    facts = replace(layout.facts, loaded=loaded)
+    return replace(layout, facts=facts, pieces=list(map(counted, layout.pieces)))
+
+
+def time_keys(target: Target) -> tuple[str, ...]:
+    """The partition keys up to the last that tells the time; none if the keys do not tell it."""
+    partition = target.table.partition
+    columns = {column.lower() for column in partition.time.columns} if partition else set()
+    if not columns or not columns <= set(target.keys):
+        return ()
+    return target.keys[: max(map(target.keys.index, columns)) + 1]
+
+
+def _census(target: Target, rows: exp.Select, keys: tuple[str, ...]) -> str:
+    source = terms.render(rows.select("1"), TrinoSource.dialect).removeprefix("SELECT 1")
+    source = source.replace(RELATION, target.relation())
+    grouped = "".join(f", {quote(key)}" for key in keys)
+    files = f'"$path", "$file_modified_time"{grouped}'
+    return (
+        'SELECT coalesce(sum("$rows"), 0), checksum(ROW("$path", "$file_modified_time", "$rows")),'
+        f' max("$file_modified_time"){", " * bool(keys)}{_texts(keys)}'
+        f' FROM (SELECT {files}, count(*) AS "$rows"{source} GROUP BY {files})'
+        f" GROUP BY ({grouped.removeprefix(', ')})"
+    )
+
+
+def _setting(target: Target) -> dict[str, Any]:
+    order = ", ".join(f"{number + 1} DESC" for number in range(len(target.keys)))
+    listed = target.fetch(
+        f"SELECT {_texts(target.keys)} FROM {target.relation('$partitions')}"
+        f" ORDER BY {order} LIMIT {_SAMPLE}"
+    )
+    partitions = [dict(zip(target.keys, row, strict=True)) for row in listed]
+    return hive.setting_for(partitions or [dict.fromkeys(target.keys)])
+
+
+def _texts(keys: tuple[str, ...]) -> str:
+    return ", ".join(f"CAST({quote(key)} AS varchar)" for key in keys)
