@@ -27,6 +27,8 @@ COMMANDS = {
     "backtest": "Replay the learned row-count range over history.",
 }
 BAD_USAGE, NOT_CHECKED = 2, 3
+YOUNG_OBJECTS = 200_000
+"""Between collections. Commands build many objects and free few, so more would only cost time."""
 
 
 class _Commands(click.Group):
@@ -67,8 +69,7 @@ def cli(context: click.Context, config: str | None) -> None:
 
 
 def main() -> None:
-    # Start-up builds many objects and frees few, so frequent collections only cost time.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(YOUNG_OBJECTS)
     try:
         cli(prog_name="tablewatch")
     except Exception as error:
