@@ -1,0 +1,90 @@
+"""Every example in the manual is run or validated."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import click
+import pytest
+import yaml
+
+from checks.types import CHECKS
+from monitor import config
+from monitor.cli import cli
+from monitor.engines import SOURCES
+from tests.project import Project
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]
+SOURCES_IN_EXAMPLES = {
+    "warehouse": {"type": "duckdb", "path": "warehouse.duckdb"},
+    "prod": {"type": "bigquery", "project": "acme-prod"},
+}
+
+
+def blocks(language):
+    return [
+        pytest.param(found[1], id=f"{page.name}:{text.count(chr(10), 0, found.start()) + 1}")
+        for page in PAGES
+        for text in [page.read_text()]
+        for found in re.finditer(rf"(?ms)^ *```{language}\n(.*?)^ *```", text)
+    ]
+
+
+@pytest.mark.parametrize("block", blocks("yaml"))
+def test_yaml_is_valid(block, tmp_path, monkeypatch):
+    document = yaml.safe_load(block)
+    assert isinstance(document, dict | list)
+    if re.match(r" *# \S+\.ya?ml", block):  # another program's file
+        return
+    for name in re.findall(r"\$\{(\w+)", block):
+        monkeypatch.setenv(name, "https://example.com/x" if "URL" in name else "secret")
+    sources = SOURCES_IN_EXAMPLES | document.get("sources", {})
+    defaults = {
+        "source": next(iter(document.get("sources", sources))),
+        **document.get("defaults", {}),
+    }
+    whole = {"tables": ["t"], **document, "sources": sources, "defaults": defaults}
+    (tmp_path / "tablewatch.yaml").write_text(yaml.safe_dump(whole))
+    assert config.load(tmp_path).tables
+
+
+@pytest.mark.parametrize("block", blocks("(?:sh|console)"))
+def test_commands_parse(block):
+    for line in block.replace("\\\n", " ").splitlines():
+        if found := re.match(r" *(?:\$ )?(?:\S*/)?tablewatch ([^|&;>]*)", line):
+            name, *arguments = shlex.split(found[1], comments=True)
+            command = cli.get_command(click.Context(cli), name)
+            assert command, line
+            _, extra, _ = command.make_parser(click.Context(command)).parse_args(arguments)
+            assert not extra, line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_contributors_check_and_engine_take_one_file_and_one_line(tmp_path, monkeypatch):
+    guide = (ROOT / "CONTRIBUTING.md").read_text()
+    for path, code in re.findall(r"(?s)```python\n# (\S+)\.py\n(.*?)```", guide):
+        module = ModuleType(path.replace("/", "."))
+        monkeypatch.setitem(sys.modules, module.__name__, module)
+        exec(code, module.__dict__)
+    for variants, (name, path) in zip(
+        (CHECKS, SOURCES), re.findall(r'`"(\w+)": "(\S+)"`', guide), strict=True
+    ):
+        monkeypatch.setitem(variants.paths, name, path)
+    (tmp_path / "orders.csv").write_text("day,paid\n2026-06-29,1\n2026-06-30,0\n")
+    checks = [{"type": "share", "condition": "paid = 1", "min": "50%"}]
+    project = Project(tmp_path, {"type": "csv", "path": "."})
+    project.configure({"name": "orders", "partition": {"column": "day"}, "checks": checks})
+    assert project.check()["share"]["partitions"] == ["2026-06-30"]
+    assert project.check().cost["queries"] == 0
