@@ -29,6 +29,7 @@ ASSUMPTIONS = (
     "Dry runs ignore clustering, so a clustered table can cost far less than shown.",
 )
 _DRY_RUNS_AT_ONCE = 8
+_WHOLE = (Extent.WINDOW, Extent.TABLE)
 Needs = dict[Measure[Any], tuple[Span, ...]]
 
 
@@ -148,18 +149,18 @@ def _add_reads(plan: Plan, job: Job, subject: Subject) -> None:
     loads = MONTH / min(period.length, MONTH)
     if table.partition and not table.calendar.window:
         loads *= len(table.partition.days) / 7
-    always, per_load, early = _recurring(job, subject, skipped=max(round(loads / passes), 1))
+    always, per_load, again = _recurring(job, subject, skipped=max(round(loads / passes), 1))
     loads = min(loads, passes)
     plan.later += read("at every pass", passes, always)
     plan.later += read("after each load", loads, per_load)
-    plan.later += read("as each load lands, before it is due", loads, early)
+    plan.later += read("once more for each load, which lands before it is due", loads, again)
     if layout.listing_bytes:
         runs = loads if layout.fingerprint else passes
         plan.later.append(Read(engine, "to list partitions", runs, None, layout.listing_bytes))
 
 
 def _recurring(job: Job, subject: Subject, skipped: int) -> tuple[Needs, Needs, Needs]:
-    """What is measured at every pass, after each load, and before that load is due.
+    """What is measured at every pass, after each load, and a second time for that load.
 
     `skipped` is how many partitions are loaded between two passes.
     """
@@ -167,19 +168,20 @@ def _recurring(job: Job, subject: Subject, skipped: int) -> tuple[Needs, Needs, 
     moving = bool(job.table.calendar.window) or layout.kind == "materialized_view"
     always: Needs = {}
     per_load: Needs = {}
-    early: Needs = {}
+    again: Needs = {}
     for measure, spans in subject.scan.needs.items():
         unstable = moving or not verify(subject.shape, measure)
         untrusted = {s for s in spans if unstable or layout.fingerprint_of(s) is None}
         always[measure] = tuple(s for s in spans if s in untrusted and s.end > judged)
         trusted = [span for span in spans if span not in untrusted]
-        if any(piece.span == ALL for piece in layout.pieces) or len(spans) == 1:
+        if any(piece.span == ALL for piece in layout.pieces) or measure.over in _WHOLE:
             per_load[measure] = tuple(trusted)  # any load changes every span's fingerprint
+            again[measure] = tuple(s for s in trusted if s in job.spans[-1:] and s != ALL)
             continue
         per_load[measure] = tuple(span for span in trusted if span in job.spans[-skipped:])
         if measure.over is Extent.RECENT and layout.fingerprint:
-            early[measure] = per_load[measure][-1:]
-    return _wanted(always), _wanted(per_load), _wanted(early)
+            again[measure] = per_load[measure][-1:]
+    return _wanted(always), _wanted(per_load), _wanted(again)
 
 
 def _wanted(needs: Needs) -> Needs:

@@ -7,10 +7,9 @@ from typing import Any
 
 import click
 
-from checks.wording import count, iso, size
+from checks.wording import count, iso, printable, size
 from monitor.cli import NOT_CHECKED
 from monitor.cli.options import at_option, config_option, format_option
-from monitor.cli.output import printable
 from monitor.cli.session import open_session
 from monitor.plan import ASSUMPTIONS, Plan, over_budget, plan
 

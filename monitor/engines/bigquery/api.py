@@ -95,8 +95,10 @@ class Api:
         least = LEAST_BILLED * max(len(job.referenced_tables), 1)
         return max(job.total_bytes_processed or 0, least)
 
-    def run(self, sql: str, most_bytes: int, on_bill: Callable[[int], None]) -> list[bigquery.Row]:
-        """`on_bill` hears what was billed as soon as the job ends, even if its rows get lost."""
+    def run(
+        self, sql: str, most_bytes: int, on_bill: Callable[[int | None], None]
+    ) -> list[bigquery.Row]:
+        """`on_bill` hears each job's bill, even if its rows get lost; None if it was cut short."""
         timeout = self._source.timeout.total_seconds()
         deadline = time.monotonic() + timeout
 
@@ -104,8 +106,12 @@ class Api:
             limits = {"maximum_bytes_billed": most_bytes, "job_timeout_ms": int(timeout * 1_000)}
             with self._call():
                 job = self._start(client, sql, **limits)
-            self._wait(job, deadline)
-            on_bill(job.total_bytes_billed or 0)
+            billed = None
+            try:
+                self._wait(job, deadline)
+                billed = job.total_bytes_billed or 0
+            finally:
+                on_bill(billed)
             return list(job.result(job_retry=None, **self._patience))
 
         with self._call(read_rows=True) as client:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 from google.cloud import bigquery
@@ -43,6 +44,7 @@ class BigQueryEngine(Engine[BigQuerySource]):
         super().__init__(source, notes)
         self._api = Api(source)
         self._spending = Spending(source.tariff, notes)
+        self._estimate_once = lru_cache(maxsize=256)(lambda sql, at: self.estimate(sql))
 
     def names(self, glob: str = "*") -> list[str]:
         return catalog.table_names(self._api, self.source.project, glob)
@@ -110,14 +112,14 @@ class BigQueryEngine(Engine[BigQuerySource]):
         return Survey(self._api, self.source.project, tables, at)
 
     def _query(self, sql: str, cost: Cost, at: datetime) -> list[bigquery.Row]:
-        estimate = self.estimate(sql)
+        estimate = self._estimate_once(sql, at)
         most_bytes = self._spending.reserve(estimate, at)
         bills: list[int] = []
         try:
-            return self._api.run(sql, most_bytes, bills.append)
-        except TimedOut:
-            bills.append(estimate)  # BigQuery may bill a cancelled job in full
-            raise
+            # BigQuery may bill a job in full although it was cancelled.
+            return self._api.run(
+                sql, most_bytes, lambda b: bills.append(estimate if b is None else b)
+            )
         finally:
             cost.bytes_billed += sum(bills)
             self._spending.add(sum(bills) - estimate, at)
@@ -146,7 +148,7 @@ class BigQueryEngine(Engine[BigQuerySource]):
 
     def _price(self, scan: Scan, spent: int) -> Priced:
         sql = self.sql(scan)
-        estimate = self.estimate(sql)
+        estimate = self._estimate_once(sql, scan.at)
         if refusal := self._spending.refusal(estimate, spent):
             raise OverCap(refusal + _advice(scan))
         return Priced(scan, estimate, len(sql))

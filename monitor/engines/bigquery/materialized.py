@@ -22,24 +22,25 @@ _DEFAULT_INTERVAL_MILLIS = 1_800_000
 
 
 def bases_of(view: Resource) -> tuple[Address, ...]:
+    """Empty if the view's query cannot be understood, or if this is no materialized view."""
     return _bases(view.materialized.get("query", ""), view.address.project)
 
 
 @lru_cache(maxsize=1_024)
 def _bases(query: str, project: str) -> tuple[Address, ...]:
     try:
-        tree = sqlglot.parse_one(query, "bigquery")
-    except (SqlglotError, RecursionError):
-        tree = exp.Null()
-    aliases = {alias.name for alias in tree.find_all(exp.TableAlias)}
-    found = {
-        Address.parse(names.join(table.catalog or project, table.db, table.name), project)
-        for table in tree.find_all(exp.Table)
-        if table.db and (table.catalog or table.db not in aliases)
+        return tuple(sorted(_tables(sqlglot.parse_one(query, "bigquery"), project)))
+    except (SqlglotError, SourceError, ValueError, RecursionError):
+        return ()
+
+
+def _tables(tree: exp.Expr, project: str) -> set[Address]:
+    paths = ([part.name for part in table.parts] for table in tree.find_all(exp.Table))
+    return {
+        Address.parse(names.join(".".join(path[:-2]) or project, *path[-2:]), project)
+        for path in paths
+        if len(path) > 1
     }
-    if not found:
-        raise SourceError("cannot tell the materialized view's base tables from its query")
-    return tuple(sorted(found))
 
 
 @dataclass

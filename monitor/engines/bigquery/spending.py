@@ -1,7 +1,8 @@
 """The caps on bytes billed. The day's total is in the store, shared by every process."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+from checks.periods import EPOCH
 from checks.wording import size
 from monitor.board import Budget
 from monitor.engines.bigquery.reasons import OverCap
@@ -11,16 +12,18 @@ from monitor.engines.source import Notes, Tariff
 class Spending:
     def __init__(self, tariff: Tariff, notes: Notes) -> None:
         self._tariff, self._notes = tariff, notes
-        self._latest = ("", 0)
+        self._latest = (EPOCH, 0)
 
     def budget(self, at: datetime) -> Budget:
-        """As of this process's last query, so that asking often costs nothing."""
-        day, spent = self._latest
-        return Budget(spent if day == _key(at) else self.add(0, at), self._tariff.max_bytes_per_day)
+        """Sees what other processes spend within a minute, so that asking often costs little."""
+        seen, spent = self._latest
+        if _key(seen) != _key(at) or at - seen > timedelta(minutes=1):
+            spent = self.add(0, at)
+        return Budget(spent, self._tariff.max_bytes_per_day)
 
     def add(self, amount: int, at: datetime) -> int:
         spent = self._notes.add(_key(at), amount)
-        self._latest = _key(at), spent
+        self._latest = at, spent
         return spent
 
     def reserve(self, estimate: int, at: datetime) -> int:

@@ -35,9 +35,12 @@ class Survey:
             except SourceError as error:
                 self._errors[table.name] = error
         resources = catalog.resources(api, self._addresses.values())
+        found = (each for each in resources.values() if isinstance(each, Resource))
+        bases = [base for each in found for base in bases_of(each) if base not in resources]
+        resources |= catalog.resources(api, bases)
         for table in (table for table in tables if table.name in self._addresses):
             try:
-                self._add(api, table, resources)
+                self._add(table, resources)
             except SourceError as error:
                 self._errors[table.name] = error
 
@@ -90,13 +93,14 @@ class Survey:
                 layouts[name] = error
         return layouts
 
-    def _add(self, api: Api, table: Table, known: dict[Address, Resource | SourceError]) -> None:
+    def _add(self, table: Table, known: dict[Address, Resource | SourceError]) -> None:
         resource = known[self._addresses[table.name]]
         if isinstance(resource, SourceError):
             raise resource
         if resource.type == "MATERIALIZED_VIEW":
             addresses, bases = bases_of(resource), []
-            known |= catalog.resources(api, [each for each in addresses if each not in known])
+            if not addresses:
+                raise SourceError("cannot tell the materialized view's base tables from its query")
             for base in map(known.__getitem__, addresses):
                 if isinstance(base, SourceError):
                     raise type(base)(f"its base table: {base}")

@@ -1,0 +1,119 @@
+import socket
+import threading
+
+import pytest
+
+from monitor.cli.session import open_session
+from monitor.engines.bigquery import api
+from tests.contract import DAILY, FOUR_CHECKS, NOW
+
+
+def watched(name):
+    return {"name": name, "partition": DAILY, "checks": FOUR_CHECKS}
+
+
+def test_each_fault_names_its_fix_and_other_tables_carry_on(project, fake, daily):
+    fixes = {
+        daily("d.hidden"): "Access Denied; grant roles/bigquery.dataViewer",
+        daily("d.unreadable"): "No getData; grant roles/bigquery.dataViewer",
+        daily("unlisted.t"): "cannot list partitions: No list; grant",
+        "d.absent": 'Not found: Table acme:d.absent; check "name"',
+        'd."absent_*"': "no table matches the wildcard acme.d.absent_*",
+        "absent.*": "Not found: Dataset acme:absent",
+        "bare": "as dataset.table or project.dataset.table",
+        "d.a`b": "cannot be part of a name",
+        'd."../x"': "cannot be part of a name",
+    }
+    fake.fail("tables.get", 403, "accessDenied", "Access Denied", about="hidden")
+    fake.fail("jobs.insert", 403, "accessDenied", "No getData", about="d.unreadable`")
+    fake.fail("jobs.insert", 403, "accessDenied", "No list", about="unlisted.INFORMATION")
+    report = project.configure(*map(watched, [*fixes, daily("d.fine")])).check()
+    for name, fix in fixes.items():
+        assert report[name, "duplicates"]["status"] == "error"
+        assert fix in report[name, "duplicates"]["message"]
+    assert report["d.fine", "duplicates"]["status"] == "pass"
+
+
+def test_a_bad_row_spoils_one_check_and_is_not_quoted(project, fake, daily):
+    fake.fail("job", 400, "invalidQuery", "Bad int64 value: secret", about="CAST(id AS INT64)")
+    cast = {"type": "row_count", "name": "cast", "min": 1, "where": "CAST(id AS INT64) > 0"}
+    table = {**watched(daily("d.t")), "checks": [cast, FOUR_CHECKS[3]]}
+    report = project.configure(table, watched(daily("d.other"))).check()
+    assert [result["status"] for result in report.results] == ["error"] + ["pass"] * 5
+    assert report["cast"]["message"] == 'Bad int64 value: (a value); check "format" and "where"'
+
+
+def test_passing_faults_are_retried(project, fake, daily):
+    fake.fail("tables.get", 403, "rateLimitExceeded", times=2)
+    fake.fail("jobs.insert", 503, "backendError", times=2)
+    fake.fail("job", 403, "rateLimitExceeded", times=1)
+    fake.fail("jobs.getQueryResults", 502, "", times=1)
+    assert project.configure(watched(daily("d.t"))).check().exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "reason", "said", "times", "fix"),
+    [
+        ("tables.get", 500, "internalError", "Oops", 999, "kept failing"),
+        ("tables.get", 401, "authError", "Invalid Credentials", 999, "gcloud auth"),
+        ("jobs.insert", 403, "quotaExceeded", "Custom quota", 1, "wait for the quota"),
+        ("jobs.insert", 403, "accessDenied", "No bigquery.jobs.create", 1, "bigquery.jobUser"),
+        ("job", 500, "bytesBilledLimitExceeded", "Exceeded", 1, "max_bytes_per_query"),
+    ],
+)
+def test_lasting_faults(
+    project, fake, daily, monkeypatch, method, status, reason, said, times, fix
+):
+    monkeypatch.setattr(api, "_CALL_SECONDS", 1)
+    fake.fail(method, status, reason, said, times)
+    report = project.configure(watched(daily("d.t"))).check()
+    assert report.exit_code == 3
+    assert fix in report["duplicates"]["message"]
+    fake.heal()
+    assert project.check().exit_code == 0
+
+
+def test_no_server_and_no_credentials(project, monkeypatch, tmp_path):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        project.source |= {"endpoint": f"http://{address}", "timeout": "100ms"}
+        report = project.configure(*(f"d.t{n}" for n in range(30))).check()
+        assert all("cannot reach BigQuery" in result["message"] for result in report.results)
+
+        monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "absent.json"))
+        project.source |= {"endpoint": f"https://{address}", "anonymous": False}
+        report = project.configure("d.t").check()
+    assert "set GOOGLE_APPLICATION_CREDENTIALS" in report["zero_rows"]["message"]
+
+
+def test_stopping_cancels_the_running_job(project, fake, daily, monkeypatch):
+    fake.hanging, polled, poll = True, threading.Event(), fake._jobs_get
+    monkeypatch.setattr(fake, "_jobs_get", lambda *call: polled.set() or poll(*call))
+    with open_session(project.configure(watched(daily("d.t"))).path, NOW) as session:
+        engine, runs = session.runner.engine("main"), []
+        tables = session.select([])
+        thread = threading.Thread(target=lambda: runs.extend(session.runner.run(tables, NOW)))
+        thread.start()
+        polled.wait(30)
+        session.runner.cancel()
+        assert list(fake.jobs.values())[-1].cancelled
+        thread.join()
+        assert runs[0].results[-1].message == "the query was cancelled"
+        assert engine.budget(NOW).spent == runs[0].cost.bytes_billed == 2 * api.LEAST_BILLED
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"project": "a/b"}, "not a project id"),
+        ({"labels": {"Team": "x"}}, "cannot be in a job label"),
+        ({"anonymous": False}, "never sent over http"),
+        ({"endpoint": None}, 'set "endpoint" too'),
+        ({"max_bytes_per_day": "lots"}, "not a size"),
+    ],
+)
+def test_bad_settings(project, settings, complaint):
+    project.source |= settings
+    done = project.configure("d.t").invoke("validate")
+    assert (done.exit_code, complaint in done.output) == (2, True), done.output

@@ -1,0 +1,177 @@
+"""Streamed and live tables, views, and the ways in which a table can be partitioned."""
+
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+
+from checks.periods import to_millis
+from checks.wording import iso
+from tests.contract import DAILY, EVENTS, FOUR_CHECKS, INSTANT, NOW, events, outcome
+from tests.monitor.engines.bigquery.storage import LEAST
+
+RECENT = {"type": "freshness", "max_age": "1d"}
+
+
+def ago(**length):
+    return NOW - timedelta(**length)
+
+
+def test_an_edited_description_is_no_load(project, fake):
+    fake.create("d.t", EVENTS)
+    fake.load("d.t", events([24]), ago(days=7))
+    fake.edit("d.t", NOW, description="Edited")
+    report = project.configure({"name": "d.t", "checks": [RECENT]}).check()
+    assert outcome(report["freshness"]) == ("fail", 7 * 86_400, [])
+
+
+@pytest.mark.parametrize("type_", ["VIEW", "EXTERNAL"])
+def test_a_view_is_never_fresh_on_metadata_and_is_read_at_every_pass(project, fake, type_):
+    fake.create("d.v", EVENTS, type=type_)
+    fake.load("d.v", events([24]), NOW)
+    project.configure({"name": "d.v", "checks": [RECENT, FOUR_CHECKS[1] | {"name": "ts"}]})
+    for report in (project.check(), project.check()):
+        assert [result["status"] for result in report.results] == ["error", "fail"]
+        assert report.cost["queries"] == 1
+
+
+def test_the_streaming_buffer_counts_as_rows(project, fake, daily):
+    fake.create("d.flat", EVENTS)
+    fake.stream("d.flat", events([30]), ago(minutes=5))
+    fake.stream(daily("d.t", days=[24, 25, 26, 28, 29, 30]), [], ago(minutes=5))
+    flat = {"name": "d.flat", "checks": ["zero_rows"]}
+    project.configure(flat, {"name": "d.t", "partition": DAILY, "checks": FOUR_CHECKS})
+    report = project.check()
+    assert report["d.flat", "zero_rows"]["status"] == "pass"
+    assert report["d.t", "zero_rows"]["partitions"] == ["2026-06-27"]
+
+    fake.stream("d.t", events([27]), NOW)
+    report = project.check("d.t")
+    assert (report.exit_code, report.cost["partitions_scanned"]) == (0, 1)
+
+
+def test_a_live_table_reads_a_slice_even_when_it_has_stalled(project, fake):
+    fake.create("x_live.t", EVENTS, "ts", requirePartitionFilter=True)
+    rows = [{"ts": ago(minutes=m), "id": "same"} for m in range(25, 3_000, 10)]
+    fake.load("x_live.t", rows[3:], ago(minutes=50))
+    fake.stream("x_live.t", rows[:3], ago(minutes=40))
+    report = project.configure("x_live.*").check()
+    assert (report.exit_code, report["freshness"]["value"]) == (0, 25 * 60)
+    (job,) = fake.take_jobs()
+    assert "2026-07-01 10:30" in job.sql and "2026-06" not in job.sql
+
+    del fake.tables["x_live.t"].resource["streamingBuffer"]
+    stalled = project.check(at="2026-07-03T12:00Z")
+    assert outcome(stalled["freshness"]) == ("fail", 2 * 86_400 + 25 * 60, [])
+    assert ">= CAST('2026-07-01 09:00" in fake.take_jobs()[-1].sql
+
+
+def test_ingestion_time_prunes_a_live_table(project, fake):
+    schema = pa.schema({"ts": INSTANT, "_PARTITIONTIME": INSTANT})
+    fake.create("x_live.t", schema, "_PARTITIONTIME", requirePartitionFilter=True)
+    days = [{"ts": ago(days=n, minutes=30), "_PARTITIONTIME": ago(days=n)} for n in range(9)]
+    fake.load("x_live.t", days, NOW)
+    fake.bytes_per_value = LEAST
+    report = project.configure("x_live.*").check()
+    assert (report["freshness"]["value"], report.cost["bytes_billed"]) == (1_800, 4 * LEAST)
+
+
+def test_a_required_filter_is_met_whatever_is_configured(project, fake, daily):
+    fake.load(daily("d.t"), [{"id": "a"}], NOW)
+    whole = {"type": "duplicates", "key": "id", "scope": "table"}
+    for partition in (DAILY, {"column": "ts"}, None):
+        report = project.configure({"name": "d.t", "partition": partition, "checks": [whole]})
+        assert report.check()["duplicates"]["value"] == 19
+
+
+@pytest.mark.parametrize(
+    ("unit", "zone", "queries"),
+    [("HOUR", "Asia/Tokyo", 0), ("DAY", "UTC", 0), ("DAY", "Asia/Tokyo", 1), ("YEAR", "UTC", 1)],
+)
+def test_metadata_answers_only_where_partitions_line_up(project, fake, unit, zone, queries):
+    fake.create("d.t", EVENTS, "ts", unit)
+    fake.load("d.t", [{"ts": ago(hours=n)} for n in range(100)], NOW)
+    table = {"name": "d.t", "timezone": zone, "partition": {"column": "ts", "lookback": 2}}
+    report = project.configure({**table, "checks": [FOUR_CHECKS[0]]}).check()
+    assert (report["row_count"]["value"], report.cost["queries"]) == (24, queries)
+
+
+def test_globs_page_and_infer_kind_partition_key_and_expiry(project, fake):
+    schema = pa.schema({"submission_timestamp": INSTANT, "document_id": pa.string()})
+    for name in ("x_stable.a", "x_stable.b", "y_stable.c", "secret_stable.d", "x_derived.e"):
+        table = fake.create(name, schema, "submission_timestamp")
+        table.resource["timePartitioning"]["expirationMs"] = str(3 * 86_400_000)
+        rows = [{"submission_timestamp": ago(days=n), "document_id": "a"} for n in (1, 1, 2)]
+        fake.load(name, rows, NOW)
+    fake.page = 1
+    fake.fail("tables.list", 403, "accessDenied", about="secret")
+    report = project.configure("*_stable.*", "acme.x_derived.?").check()
+    assert {(r["table"], r["check"]) for r in report.results if r["status"] in "fail error"} == {
+        (name, "duplicates") for name in ("x_stable.a", "x_stable.b", "y_stable.c")
+    }
+    assert report["acme.x_derived.e", "zero_rows"]["status"] == "pass"
+
+
+class TestMaterializedView:
+    @pytest.fixture
+    def refreshed(self, project, fake, daily):
+        daily("d.base")
+        fake.create("d.mv", EVENTS, "day", type="MATERIALIZED_VIEW")
+        fake.load("d.mv", events(range(24, 31)), datetime(2026, 6, 1, tzinfo=UTC))
+        checks = [*FOUR_CHECKS[::2], "freshness", FOUR_CHECKS[3]]
+        project.configure({"name": "d.mv", "partition": DAILY, "checks": checks})
+
+        def refreshed(at, status=(), **definition):
+            fake.tables["d.mv"].resource |= {
+                "materializedView": {
+                    "query": "WITH c AS (SELECT * FROM `acme.d.base` b, b.items) SELECT * FROM c",
+                    "lastRefreshTime": str(to_millis(at)),
+                    "refreshIntervalMs": "600000",
+                    **definition,
+                },
+                "materializedViewStatus": {"refreshWatermark": iso(at), **dict(status)},
+            }
+
+        return refreshed
+
+    def test_an_old_refresh_over_an_unchanged_base_is_healthy_and_free(
+        self, project, fake, refreshed
+    ):
+        refreshed(ago(hours=9))
+        assert project.check().exit_code == 0
+        assert project.check().cost["bytes_billed"] == 0
+        fake.edit("d.base", ago(hours=5), description="Edited")
+        assert outcome(project.check()["freshness"]) == ("pass", 0, [])
+
+    def test_checks_run_again_when_the_base_changes(self, project, fake, refreshed):
+        refreshed(ago(hours=9))
+        project.check()
+        fake.load("d.base", events([30], "aa"), ago(minutes=2))
+        fake.load("d.mv", events([30], "aa"), datetime(2026, 6, 1, tzinfo=UTC))
+        report = project.check()
+        assert outcome(report["duplicates"]) == ("fail", 1, ["2026-06-30"])
+        assert outcome(report["freshness"]) == ("pass", 120, [])
+
+    def test_it_falls_behind_a_base_that_has_always_just_changed(self, project, fake, refreshed):
+        refreshed(ago(minutes=15))
+        for minutes, status in ((0, "pass"), (20, "pass"), (40, "fail")):
+            at = NOW + timedelta(minutes=minutes)
+            fake.load("d.base", events([30]), at)
+            assert outcome(project.check(at=iso(at))["freshness"]) == (status, minutes * 60, [])
+        refreshed(at)
+        assert project.check(at=iso(at))["freshness"]["status"] == "pass"
+
+    def test_it_falls_behind_streamed_rows(self, project, fake, refreshed):
+        refreshed(ago(hours=9))
+        fake.stream("d.base", events([30]), ago(hours=1))
+        assert outcome(project.check()["freshness"]) == ("fail", 3_600, [])
+
+    def test_a_failed_refresh_refresh_turned_off_and_a_lost_base(self, project, fake, refreshed):
+        failure = {"reason": "invalidQuery", "message": "Bad int64 value: secret"}
+        refreshed(NOW, {"lastRefreshStatus": failure})
+        message = project.check()["freshness"]["message"]
+        assert message.startswith("the last refresh failed: Bad int64 value: (a value);")
+        refreshed(NOW, enableRefresh=False)
+        assert "refresh is off" in project.check()["freshness"]["message"]
+        del fake.tables["d.base"]
+        assert "its base table: Not found" in project.check()["freshness"]["message"]
