@@ -1,28 +1,23 @@
 """Compares two tables in their engine: count each partition's rows, then compare in batches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from math import ceil
 from typing import Any
 
 from checks.periods import ALL, BEGINNING, END, EPOCH, Span, parse_label, to_wall
 from checks.schema import ColumnError
 from checks.table import Table
-from monitor.diff import columns, sides
+from monitor.diff import batches, columns, sides
 from monitor.diff.difference import Difference, Tally
 from monitor.diff.sides import Side
-from monitor.diff.statements import UNDATED, Batch, Statements, Tolerance
+from monitor.diff.statements import UNDATED, Statements, Tolerance
 from monitor.engines.engine import Engine, Row
 from monitor.errors import UserError
 from monitor.runs import Cost
 from monitor.sql import user
 
-_BATCH_CELLS = 30_000_000
-"""DuckDB groups this many values in memory, twice as fast as it groups many more."""
-_MOST_SLICES = 16
-"""Each slice reads its whole partition, so beyond this spilling to disk is cheaper."""
 _YEARS = range(1900, 9000)
 """A date outside these is a placeholder, and counts as none."""
 _NO_DATE = Span(END, END, "undated")
@@ -71,12 +66,11 @@ def compare(
     with engine.connected():
         grain = _grain(both, matched)
         tallies = _census(execute(statements.census(grain)), both, grain)
-        batches = list(_batches(tallies, statements))
-        for batch in batches:
-            rows = execute(statements.comparison(batch, ranked=False))
-            if any(ambiguous for _, ambiguous, *_ in rows):
-                rows = execute(statements.comparison(batch, ranked=True))
-            for index, _, only_in_a, only_in_b, changed, *changes in rows:
+        sizes = {span: tally.rows_a + tally.rows_b for span, tally in sorted(tallies.items())}
+        total, undated = sum(sizes.values()), sizes.pop(_NO_DATE if grain else ALL, 0)
+        for batch in batches.cut(statements, sizes, undated) if total else ():
+            rows = batches.run(statements, batch, bool(request.key), execute)
+            for index, only_in_a, only_in_b, changed, *changes in rows:
                 known = index is not None and UNDATED < index < len(batch.spans)
                 tally = tallies[batch.spans[index] if known else _NO_DATE if grain else ALL]
                 # With no key a row is all that it holds, so one that changed is another row.
@@ -87,7 +81,7 @@ def compare(
                 for column, times in zip(statements.values, changes, strict=True):
                     if times and request.key:
                         difference.changes[column.name] += times
-            advance(1 / len(batches))
+            advance(batch.rows / total)
     difference.partitions = {span.label: tallies[span] for span in sorted(tallies)}
     cost.partitions_scanned = len(tallies)
     return difference
@@ -168,25 +162,3 @@ def _census(rows: Sequence[Row], both: list[Side], grain: timedelta | None) -> d
         tallies[span].rows_a += 0 if side else number
         tallies[span].rows_b += number if side else 0
     return tallies
-
-
-def _batches(tallies: dict[Span, Tally], statements: Statements) -> Iterator[Batch]:
-    """A warehouse gets one statement. DuckDB gets as many as keep its memory small."""
-    sizes = {span: tally.rows_a + tally.rows_b for span, tally in sorted(tallies.items())}
-    undated = sizes.pop(ALL, 0) + sizes.pop(_NO_DATE, 0)
-    if statements.engine.source.dialect.name != "duckdb":
-        yield Batch(ALL, tuple(sizes))
-        return
-    most = _BATCH_CELLS / (len(statements.key) + len(statements.values) + 1)
-    groups: list[list[Span]] = [[]]
-    totals = [undated]
-    for span, size in sizes.items():
-        if groups[-1] and totals[-1] + size > most:
-            groups.append([])
-            totals.append(0)
-        groups[-1].append(span)
-        totals[-1] += size
-    edges = [BEGINNING, *(group[0].start for group in groups[1:]), END]
-    for group, total, start, end in zip(groups, totals, edges, edges[1:], strict=False):
-        slices = min(ceil(total / most), _MOST_SLICES) if statements.key else 1
-        yield from (Batch(Span(start, end), tuple(group), n, slices) for n in range(slices))

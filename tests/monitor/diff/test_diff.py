@@ -3,7 +3,7 @@ import random
 import pyarrow as pa
 import pytest
 
-from monitor import diff as diffing
+from monitor.diff import batches
 from tests.diff_contract import ROWS, diff, figures, options, random_pair, reference
 from tests.project import Project
 from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
@@ -33,15 +33,18 @@ def rows(columns, values):
 @pytest.mark.parametrize("seed", range(16))
 def test_agrees_with_plain_python_however_it_is_batched(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(diffing, "_BATCH_CELLS", rng.choice([70, 200, 10**6]))
+    monkeypatch.setattr(batches, "_GROUPED_CELLS", rng.choice([70, 200, 10**6]))
+    monkeypatch.setattr(batches, "_JOINED_CELLS", rng.choice([50, 10**6]))
     warehouse = rng.choice([DuckDBWarehouse, ParquetWarehouse])(tmp_path)
     data = random_pair(rng)
+    if seed % 2:  # with unique keys, DuckDB joins
+        data = [list({(r["day"], r["id"]): r for r in each}.values()) for each in data]
     pair = [
         warehouse.write(name, pa.Table.from_pylist(each, ROWS), "day")
         for name, each in zip("ab", data, strict=True)
     ]
     settings = {
-        "key": rng.choice([[], ["id"], ["id", "n"], ["x"]]),
+        "key": rng.choice([["id"], ["id", "n"], *([] if seed % 2 else [[], [], ["x"]])]),
         "ignore": rng.choice([[], [], ["note"], ["day"]]),
         "tolerance": rng.choice([None, 0.1]),
     }
@@ -108,7 +111,7 @@ def test_retyped_columns_differ_in_schema_and_are_still_compared(tables):
     ],
 )
 def test_partitions(tables, monkeypatch, column, settings, expected):
-    monkeypatch.setattr(diffing, "_BATCH_CELLS", 3)
+    monkeypatch.setattr(batches, "_GROUPED_CELLS", 3)
     times = ["1969-12-31 23:00", "2026-03-31 18:29", "2026-03-31 18:30", "2026-04-01", "9999-12-31"]
     stamps = rows("ts", ", ".join(f"(TIMESTAMP '{time}')" for time in times) + ", (NULL)")
     project = tables(
