@@ -8,9 +8,9 @@ import click
 
 from checks import names
 from checks.periods import ALL
-from checks.wording import count, size
+from checks.wording import count, printable, size
 from monitor.cli.options import Parsed, config_option, format_option, now
-from monitor.cli.output import printable, progress
+from monitor.cli.output import progress
 from monitor.cli.session import open_session
 from monitor.diff import Request, compare
 from monitor.diff.difference import Difference
@@ -74,7 +74,7 @@ def command(
     at = now()
     keys, ignored = ([name for listed in option for name in listed] for option in (key, ignore))
     request = Request((a, b), keys, ignored, tolerance, first, last, where)
-    with open_session(config_path, at) as session:
+    with open_session(config_path, at, needs_tables=False) as session:
         twin = twin_of(request.pair, source, session.runner.tables, session.config.sources)
         with progress("Comparing", 1) as advance:
             difference = compare(session.runner.engine(twin.source), request, twin, at, advance)

@@ -6,10 +6,9 @@ from typing import Any
 import click
 
 from checks.fields import parse_duration
-from checks.wording import count, percent
+from checks.wording import count, percent, printable
 from monitor import config as configuration
 from monitor.cli.options import Parsed, now
-from monitor.cli.output import printable
 from monitor.config.writer import to_yaml, write
 from monitor.errors import UserError
 from monitor.importers import bqetl

@@ -45,8 +45,8 @@ def open_store(path: Path) -> closing[Store]:
 
 
 @contextmanager
-def open_session(path: Path, at: datetime) -> Iterator[Session]:
-    config = configuration.load(path)
+def open_session(path: Path, at: datetime, needs_tables: bool = True) -> Iterator[Session]:
+    config = configuration.load(path, needs_tables)
     with closing(Store(config.state)) as store:
         runner = Runner(config.sources, store)
         try:

@@ -6,9 +6,8 @@ from time import sleep
 import click
 
 from checks.fields import parse_duration
-from checks.wording import duration
+from checks.wording import duration, printable
 from monitor.cli.options import Parsed, config_option, now
-from monitor.cli.output import printable
 from monitor.cli.session import open_session
 from monitor.wait import Sensor
 

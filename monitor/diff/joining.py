@@ -37,7 +37,8 @@ def statement(base: Statements, batch: Batch) -> str:
         .group_by("span", "net", *base.value_names)
     )
     changed = [exp.column(name) for name in base.value_names]
-    counted = ("net > 0", "net < 0", *(exp.and_("net = 0", c) for c in (any_of(changed), *changed)))
+    counted = [exp.condition("net > 0"), exp.condition("net < 0")]
+    counted += (exp.and_("net = 0", each) for each in (any_of(changed), *changed))
     sums = (exp.Sum(this=exp.Case().when(each, "n").else_("0")) for each in counted)
     totals = over(kinds).select("span", "SUM(CASE WHEN net = 0 THEN 2 * n ELSE n END)", *sums)
     return base.render(totals.group_by("span"), batch.reach)

@@ -119,7 +119,7 @@ def over(query: exp.Query) -> exp.Select:
     return exp.Select().from_(query.subquery("q", copy=False), copy=False)
 
 
-def any_of(conditions: list[exp.Expr]) -> exp.Expr:
+def any_of(conditions: Sequence[exp.Expr]) -> exp.Expr:
     """A balanced tree: parsers overflow on a chain as long as a wide table."""
     half = len(conditions) // 2
     if not half:

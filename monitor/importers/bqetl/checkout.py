@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from checks.fields import OneOrMany, parse_date
 from monitor.errors import UserError
@@ -48,7 +48,7 @@ class Scheduling(_Lenient):
     task_name: str | None = None
     start_date: _Day | None = None
     date_partition_parameter: str | None = "submission_date"
-    date_partition_offset: int | None = None
+    date_partition_offset: int | None = Field(None, ge=-3_650, le=3_650)
     parameters: list[str] = []
     arguments: list[Any] = []
     referenced_tables: list[list[str]] | None = None

@@ -69,7 +69,8 @@ def settings(folder: Folder, job: Job | None, report: Report) -> dict[str, Any]:
 
     translated = _translate(statements, target, folder, report)
     conditions = (user.condition(c["where"], DIALECT) for c in translated if "where" in c)
-    if any(map(user.is_volatile, conditions)):
+    queries = (user.query(c["query"], DIALECT) for c in translated if "query" in c)
+    if any(map(user.is_volatile, (*conditions, *queries))):
         entry["check_every"] = _SELDOM
     taken = {check.get("name", check["type"]) for check in translated}
     standing = [c for c in _standing_checks(folder, job, entry) if str(c) not in taken]

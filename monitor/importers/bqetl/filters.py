@@ -46,11 +46,11 @@ def read(where: str | None, target: Target) -> Filter:
             raise ValueError(f"its filter needs the parameter @{parameter.name}")
         parameter.replace(side.copy())
     text = condition.this.sql(DIALECT, comments=False) if condition else None
-    return Filter(side and column_of(side), isinstance(side, exp.Func), text)
+    return Filter(column_of(side) if side else None, isinstance(side, exp.Func), text)
 
 
 def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
-    condition = condition.unnest()  # type: ignore[no-untyped-call]
+    condition = condition.unnest()
     if not isinstance(condition, exp.And):
         return [condition]
     return [*conjuncts(condition.left), *conjuncts(condition.right)]

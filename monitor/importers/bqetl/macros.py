@@ -68,8 +68,8 @@ def translate(call: Statement, target: Target) -> Translation:
 
 
 def _min_row_count(least: Any, rows: Filter, in_partition: bool, target: Target) -> Translation:
-    if not isinstance(least, int):
-        raise ValueError("its threshold is not a whole number")
+    if not isinstance(least, int) or least < 0:
+        raise ValueError("its threshold is not a count")
     caveat = None
     if rows.dated_by and not in_partition:
         caveat = f"counts the rows of every {rows.dated_by}, since a run may replace older ones"

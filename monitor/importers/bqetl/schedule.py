@@ -18,7 +18,9 @@ from monitor.importers.bqetl.checkout import Folder
 
 _DAY, _HOUR, _MINUTE = timedelta(days=1), timedelta(hours=1), timedelta(minutes=1)
 _SAMPLE_START = datetime(2023, 1, 1, tzinfo=UTC)
-_LOGICAL_DATE = re.compile(r"\{\{\s*(?:ds|ds_nodash|macros\.ds_add\(\s*ds,\s*(-?\d+)\s*\))\s*\}\}")
+_LOGICAL_DATE = re.compile(
+    r"\{\{\s*(?:ds|ds_nodash|macros\.ds_add\(\s*ds,\s*(-?\d{1,4})\s*\))\s*\}\}"
+)
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,7 @@ def test_unwatched_tables_are_cut_as_they_are_stored(tmp_path):
     data = random_pair(random.Random(3))
     for name, each in zip("ab", data, strict=True):
         lake.write(name, pa.Table.from_pylist(each, ROWS), "day")
-    project = Project(tmp_path, lake.source).configure("other")
+    project = Project(tmp_path, lake.source).configure()
     assert figures(diff(project, "a", "b")) == reference(*data)
 
 
