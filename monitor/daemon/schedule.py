@@ -16,7 +16,7 @@ from checks.cron import Cron
 from checks.periods import EPOCH
 from checks.table import Table
 
-GROUP_SIZE = 100
+GROUP_SIZE = 250
 UNTIERED = 10
 
 
@@ -38,7 +38,7 @@ class Turns(BaseTrigger):  # type: ignore[misc]  # APScheduler has no types
 
 @dataclass(frozen=True)
 class Group:
-    """Tables that take their turns together, to share metadata calls."""
+    """Tables that take their turns together, to share metadata calls and billed jobs."""
 
     source: str
     tier: int
@@ -47,20 +47,19 @@ class Group:
 
 
 def groups(tables: Iterable[Table]) -> list[Group]:
-    """Most important first. A group's phase comes from its schema, so restarts keep it."""
+    """Most important first. A schema's tables are neighbours, and restarts keep each phase."""
     alike = defaultdict(list)
-    for table in tables:
-        schema = names.split(table.name)[:-1]
-        key = table.tier or UNTIERED, table.source, schema, table.check_every, table.timezone
+    for table in sorted(tables, key=lambda table: names.split(table.name)[:-1]):
+        key = table.tier or UNTIERED, table.source, table.check_every, table.timezone
         alike[key].append(table.name)
     found = [
         Group(
             source,
             tier,
-            Turns(every, zone, crc32(repr((source, schema, start)).encode()) / 2**32),
+            Turns(every, zone, crc32(repr((source, tier, start)).encode()) / 2**32),
             tuple(members[start : start + GROUP_SIZE]),
         )
-        for (tier, source, schema, every, zone), members in alike.items()
+        for (tier, source, every, zone), members in alike.items()
         for start in range(0, len(members), GROUP_SIZE)
     ]
     return sorted(found, key=lambda group: group.tier)

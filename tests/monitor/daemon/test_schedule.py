@@ -47,7 +47,8 @@ def test_groups_put_tier_1_first_and_spread_over_the_interval():
         t.name for t in tables
     )
     assert [group.tier for group in found] == sorted(group.tier for group in found)
-    assert len({int(group.turns.phase * 10) for group in found}) >= 9
+    assert len({int(group.turns.phase * 10) for group in found}) >= 5
+    assert len(found) == 9  # schemas share groups, so that their tables share billed jobs
 
 
 def test_a_pool_is_bounded_and_takes_the_most_important_work_first():
