@@ -45,7 +45,12 @@ class Api:
     def __init__(self, source: BigQuerySource) -> None:
         self._source = source
         self._seconds = min(source.timeout.total_seconds(), _CALL_SECONDS)
-        self._retry = Retry(is_passing, _FIRST_RETRY_SECONDS, maximum=8, timeout=self._seconds)
+        self._retry = Retry(
+            lambda error: is_passing(error) and not self._cancelled.is_set(),
+            _FIRST_RETRY_SECONDS,
+            maximum=8,
+            timeout=self._seconds,
+        )
         self._patience: dict[str, Any] = {"retry": self._retry, "timeout": self._seconds}
         self._lock = threading.Lock()
         self._client: bigquery.Client | None = None
