@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
 import pytest
+import yaml
 
 from checks.periods import to_millis
 from checks.wording import iso
@@ -110,6 +111,28 @@ def test_globs_page_and_infer_kind_partition_key_and_expiry(project, fake):
         (name, "duplicates") for name in ("x_stable.a", "x_stable.b", "y_stable.c")
     }
     assert report["acme.x_derived.e", "zero_rows"]["status"] == "pass"
+
+
+def test_init_needs_only_free_calls(project, fake):
+    schema = pa.schema({"submission_timestamp": INSTANT, "document_id": pa.string()})
+    for name in ("x_live.pings", "x_stable.pings"):
+        fake.create(name, schema, "submission_timestamp")
+    fake.create("x.pings", schema, type="VIEW")
+    fake.create("x_derived.ingested", EVENTS, "_PARTITIONTIME")
+    for day in (29, 30):
+        fake.create(f"x_derived.events_202606{day}", EVENTS)
+    project.path.write_text(yaml.safe_dump({"sources": {"main": project.source}}))
+    assert project.invoke("init").exit_code == 0
+    tables = {t["name"]: t for t in yaml.safe_load(project.path.read_text())["tables"]}
+    assert {name: (t["kind"], t["partition"]["column"]) for name, t in tables.items()} == {
+        "x.pings": ("view", "submission_timestamp"),
+        'x_derived."events_*"': ("derived", "_TABLE_SUFFIX"),
+        "x_derived.ingested": ("derived", "_PARTITIONDATE"),
+        "x_live.pings": ("live", "submission_timestamp"),
+        "x_stable.pings": ("stable", "submission_timestamp"),
+    }
+    assert tables["x_stable.pings"]["checks"][-1] == {"type": "duplicates", "key": ["document_id"]}
+    assert fake.take_jobs() == []
 
 
 class TestMaterializedView:
