@@ -1,5 +1,6 @@
 """Incidents, threads and the outbox: held in memory, and saved together."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cache
@@ -21,7 +22,7 @@ _TABLES: dict[type, Table] = {
     Message: schema.outbox,
 }
 _MARKS = {"source": "", "key": "alerts"}  # a note that belongs to no source
-_adapter = cache(TypeAdapter[Any])
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from checks.results import Status
+from checks.wording import printable
 
 Receiver = Literal["slack", "alertmanager", "preview"]
 """`preview` stands in for Slack where none is configured: only the status page shows it."""
@@ -150,5 +151,4 @@ class Message:
 
 def cut(text: str, most: int) -> str:
     """One printable line of at most `most` characters."""
-    text = text if len(text) <= most else text[: most - 1] + "…"
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+    return printable(text if len(text) <= most else text[: most - 1] + "…")

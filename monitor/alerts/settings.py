@@ -108,7 +108,7 @@ class AlertSettings(Model):
     group_wait: Duration = timedelta(seconds=30)
     group_over: PositiveInt = 7
     error_tries: PositiveInt = 3
-    flap_window: Duration = timedelta(hours=3)
+    flap_window: Duration = timedelta(hours=2)
     reload_time: Duration = timedelta(hours=1)
     remind_every: Duration = timedelta(hours=4)
     digest: Digest | None = None
@@ -119,11 +119,11 @@ class AlertSettings(Model):
 
     @model_validator(mode="after")
     def _reaches_every_channel(self) -> Self:
-        if self.slack and self.slack.webhook_url:
-            if channel := min(self.channels - {self.triage, *self.slack.webhooks}, default=None):
-                raise ValueError(
-                    f'a route names "{channel}": add its URL to "slack.webhooks", or use a token'
-                )
+        hooked = self.slack.webhooks if self.slack and self.slack.webhook_url else self.channels
+        if lacking := self.channels - {self.triage, *hooked}:
+            raise ValueError(
+                f'a route names "{min(lacking)}": add its URL to "slack.webhooks", or use a token'
+            )
         return self
 
     def served_at(self, listen: HostPort) -> Self:

@@ -56,14 +56,14 @@ class Slack:
         return kind == "reply" and (alert.loud or alert.closes)
 
     def post(self, channel: str, alert: Alert, parent: Address | None = None) -> Address | None:
-        body = payload(alert, self._mentions(alert)) | {"unfurl_links": False}
+        body = payload(alert, self._mentions(alert)) | {"channel": channel, "unfurl_links": False}
         if self._bot is None:
-            self._send("", body | {"channel": channel})
+            self._send("", body)
             return None
-        reply = parent and {"channel": parent[0], "thread_ts": parent[1]}
-        reply = reply and reply | {"reply_broadcast": alert.loud}
+        if parent:
+            body |= {"channel": parent[0], "thread_ts": parent[1], "reply_broadcast": alert.loud}
         try:
-            answer = self._send("chat.postMessage", body | (reply or {"channel": channel}))
+            answer = self._send("chat.postMessage", body)
         except _Rejected as rejected:
             if parent and rejected.code in _NO_PARENT:
                 return self.post(channel, alert)

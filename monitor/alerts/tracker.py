@@ -96,12 +96,13 @@ class Tracker:
 
     def _report_outage(self, run: Run, since: datetime, now: datetime) -> None:
         source = run.table.source
-        outage = self._resume(source, now, True) or self._open(source, now, True)
-        if not outage.active:
-            message = next(r.message for r in run.results if r.status is Status.ERROR)
-            fault = Fault(SOURCE, Status.ERROR, since, cut(message, LONGEST_MESSAGE))
-            outage.findings = {SOURCE: fault}
-            self._fill(outage, {run.table.name: outage.findings}, now)
+        if (outage := self._latest.get((True, source))) and outage.active:
+            return
+        message = next(r.message for r in run.results if r.status is Status.ERROR)
+        faults = {SOURCE: Fault(SOURCE, Status.ERROR, since, cut(message, LONGEST_MESSAGE))}
+        outage = self._resume(source, faults, now, True) or self._open(source, now, True)
+        outage.findings = faults
+        self._fill(outage, {run.table.name: faults}, now)
 
     def _set(self, table: str, faults: Faults) -> None:
         self._changed.add(table)
@@ -153,7 +154,7 @@ class Tracker:
         return home.reloading.get(name, now + allowed)
 
     def _incident_of(self, cause: str, tables: list[str], now: datetime) -> Incident:
-        if incident := self._resume(cause, now, False):
+        if incident := self._resume(cause, self._faults[cause], now, False):
             return incident
         # Where a dependant was found first, people already follow its thread: take that over.
         earlier = [h for t in tables if (h := self._home.get(t)) and h.subject == t]
@@ -165,12 +166,14 @@ class Tracker:
         self._latest[False, cause] = incident
         return incident
 
-    def _resume(self, subject: str, now: datetime, of_source: bool) -> Incident | None:
-        """The subject's incident, if it is open or recovered only lately."""
+    def _resume(
+        self, subject: str, faults: Faults, now: datetime, of_source: bool
+    ) -> Incident | None:
+        """The subject's incident, if it is open, or lately recovered from the same fault."""
         incident = self._latest.get((of_source, subject))
         if incident and incident.closed_at:
-            lately = now - incident.closed_at < self.settings.flap_window
-            return incident if lately and incident.recovered else None
+            lately = incident.recovered and now - incident.closed_at < self.settings.flap_window
+            return incident if lately and _kinds(faults) & _kinds(incident.findings) else None
         return incident
 
     def _open(self, subject: str, now: datetime, of_source: bool) -> Incident:
@@ -204,3 +207,7 @@ class Tracker:
     def _touch(self, incident: Incident, now: datetime) -> None:
         self._ledger.review(incident, now + self.settings.group_wait)
         self._ledger.keep(incident)
+
+
+def _kinds(faults: Faults) -> set[tuple[str, bool]]:
+    return {(check, fault.status is Status.ERROR) for check, fault in faults.items()}

@@ -3,10 +3,9 @@ from pathlib import Path
 import click
 
 from checks.table import Table
-from checks.wording import suggestion
+from checks.wording import printable, suggestion
 from monitor.alerts.wording import moment
 from monitor.cli.options import config_option, now
-from monitor.cli.output import printable
 from monitor.cli.session import open_session, open_store
 from monitor.errors import UserError
 from monitor.store import accepted

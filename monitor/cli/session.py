@@ -1,5 +1,6 @@
 """What a command that reads tables starts from."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -41,13 +42,18 @@ class Session:
 
 def open_store(path: Path) -> closing[Store]:
     """For a command that reads no table."""
-    return closing(Store(configuration.load(path).state))
+    return _store_of(configuration.load(path))
+
+
+def _store_of(config: Config) -> closing[Store]:
+    """Where the daemon's store is set in the environment, a silence must go to the same one."""
+    return closing(Store(os.environ.get("TABLEWATCH_STATE") or config.state))
 
 
 @contextmanager
 def open_session(path: Path, at: datetime, needs_tables: bool = True) -> Iterator[Session]:
     config = configuration.load(path, needs_tables)
-    with closing(Store(config.state)) as store:
+    with _store_of(config) as store:
         runner = Runner(config.sources, store)
         try:
             found = discoveries(config.tables, store)

@@ -4,10 +4,9 @@ from pathlib import Path
 import click
 
 from checks.fields import parse_duration
-from checks.wording import count, duration
+from checks.wording import count, duration, printable
 from monitor.alerts.wording import moment
 from monitor.cli.options import Parsed, config_option, now
-from monitor.cli.output import printable
 from monitor.cli.session import open_session, open_store
 from monitor.errors import UserError
 from monitor.store import silences

@@ -1,4 +1,4 @@
-"""The endpoints that programs read. Everything served is read-only."""
+"""The endpoints that programs read, and the status page. Everything served is read-only."""
 
 import json
 from collections.abc import Callable
@@ -11,6 +11,15 @@ from monitor.board import Board
 from monitor.metrics.service import Metrics
 from monitor.runs import report
 from monitor.store import Store
+from monitor.web.pages import pages
+
+# The pages run no script and load nothing but their own style sheet and icon.
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self';"
+    " form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+}
 
 
 class Service(Protocol):
@@ -28,6 +37,13 @@ class Service(Protocol):
 
 def create_app(service: Service) -> Flask:
     app = Flask(__name__)
+    app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
+    app.register_blueprint(pages(service.board, service.store, service.clock))
+
+    @app.after_request
+    def restrict(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
 
     @app.get("/metrics")
     def metrics() -> Response:

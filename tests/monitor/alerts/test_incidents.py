@@ -93,6 +93,13 @@ def test_a_flapping_check_stays_one_incident_and_closes_once_settled(rota, slack
     assert len(slack.threads) == 2
 
 
+def test_another_fault_soon_after_a_recovery_is_a_new_incident(rota, slack):
+    rota.watch(table("a", checks=TWO_CHECKS))
+    rota.report({"zero_rows": "fail", "row_count": "pass"}, "a").wait().report("pass", "a").wait()
+    rota.report({"zero_rows": "pass", "row_count": "fail"}, "a").wait()
+    assert [first.text[0] for first in slack.threads] == ["✅", "🔴"]
+
+
 def test_an_error_is_reported_after_a_few_tries_in_a_row(rota, slack):
     rota.watch(table("a", checks=TWO_CHECKS))
     for status in ("error", "error", "pass", "error", "error"):

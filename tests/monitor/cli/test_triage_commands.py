@@ -34,6 +34,14 @@ def test_a_silence_is_added_listed_and_removed(project):
     assert project.invoke("silence").output == "No silence is in force.\n"
 
 
+def test_a_silence_goes_to_the_store_that_the_environment_names(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TABLEWATCH_STATE", str(project.folder / "other.db"))
+        project.invoke("silence", "orders", "--for", "4h", "--reason", "a backfill")
+        assert "a backfill" in project.invoke("silence").output
+    assert "a backfill" not in project.invoke("silence").output
+
+
 def test_an_accepted_gap_passes_until_it_is_removed(project):
     assert project.check().exit_code == 1
     assert project.invoke("accept", "orders", "2026-06-30", "--reason", "shut").exit_code == 0

@@ -1,0 +1,118 @@
+"""A table's recent partitions, laid out as a calendar."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+from itertools import groupby
+from typing import NamedTuple
+
+from checks.calendar import Calendar
+from checks.learned import Point
+from checks.measures import Extent
+from checks.periods import Period
+from checks.results import Status
+from checks.wording import count
+from monitor.alerts.wording import moment
+from monitor.runs import Run
+
+LEGEND = {
+    "pass": "Passes",
+    "fail": "Fails",
+    "warn": "Warning",
+    "unknown": "Not checked",
+    "earlier": "Earlier",
+    "unusual": "Earlier, out of range",
+    "accepted": "Accepted gap",
+    "coming": "Not due yet",
+    "none": "Not expected",
+}
+_COMING = 2
+
+
+class Cell(NamedTuple):
+    state: str
+    text: str
+    title: str
+
+
+class Sheet(NamedTuple):
+    headings: Sequence[str]
+    rows: list[tuple[str, list[Cell]]]
+
+    @property
+    def legend(self) -> dict[str, str]:
+        states = {cell.state for _, cells in self.rows for cell in cells}
+        return {state: words for state, words in LEGEND.items() if state in states}
+
+
+class _Layout(NamedTuple):
+    rows: int
+    row_name: Callable[[datetime], str]
+    cell_text: str
+    headings: Sequence[str] = ()
+
+
+_LAYOUTS = {
+    Period.HOUR: _Layout(
+        7, lambda wall: f"{wall:%b %d}", "", [f"{h:02}" * (h % 6 == 0) for h in range(24)]
+    ),
+    Period.DAY: _Layout(6, lambda w: f"{w - timedelta(w.weekday()):%b %d}", "%d", "MTWTFSS"),
+    Period.WEEK: _Layout(6, lambda wall: f"{wall:%b %Y}", "%d"),
+    Period.MONTH: _Layout(4, lambda wall: f"{wall.year} H{(wall.month + 5) // 6}", "%b"),
+}
+_BY_DAY = _Layout(7, lambda wall: f"{wall:%b %d}", "")
+_BY_HOUR = _Layout(7, lambda wall: f"{wall:%H}:00", "")
+
+
+def sheet_of(run: Run, points: Sequence[Point], gaps: Mapping[str, str]) -> Sheet | None:
+    """`gaps` holds the reason for each accepted partition."""
+    calendar = run.table.calendar
+    frame = calendar.frame(run.at)
+    if frame.newest is None:
+        return None
+    layout = _layout(calendar)
+    walls = [calendar.shift(frame.newest, n) for n in range(-25 * layout.rows, _COMING + 1)]
+    lines = [(name, list(line)) for name, line in groupby(walls, layout.row_name)][-layout.rows :]
+    counted, due = {point.label: point for point in points}, {span.label for span in frame.due}
+    checked = _judges_partitions(run)
+
+    def cell(wall: datetime) -> Cell:
+        span = calendar.span(wall)
+        point = counted.get(span.label)
+        faults = [result for result in run.results if span.label in result.partitions]
+        note = "" if point is None or point.rows is None else count(point.rows, "row")
+        if faults:
+            state = min(faults, key=lambda result: result.status.rank).status.value
+            note = ", ".join(filter(None, (*(result.check for result in faults), note)))
+        elif span.label in gaps:
+            state, note = "accepted", gaps[span.label]
+        elif not calendar.expects(wall):
+            state = "none"
+        elif calendar.due_at(span) > run.at:
+            state, note = "coming", f"due {moment(calendar.due_at(span))}"
+        elif span.label in due:
+            state = "pass" if checked else "unknown"
+        elif point:
+            state = "unusual" if point.status is Status.FAIL else "earlier"
+        else:
+            state = "unknown"
+        title = ": ".join(filter(None, (span.label, LEGEND[state], note)))
+        return Cell(state, wall.strftime(layout.cell_text), title)
+
+    return Sheet(layout.headings, [(name, list(map(cell, line))) for name, line in lines])
+
+
+def _layout(calendar: Calendar) -> _Layout:
+    if calendar.window is None:
+        return _LAYOUTS[calendar.spec.every]
+    return _BY_HOUR if calendar.window < timedelta(hours=1) else _BY_DAY
+
+
+def _judges_partitions(run: Run) -> bool:
+    """Whether a due partition that no result names is known to be sound."""
+    calendar, verdicts = run.table.calendar, {r.check: r.status for r in run.results}
+    return Status.ERROR not in verdicts.values() and any(
+        measure.over is not Extent.TABLE
+        for check in run.table.checks
+        if not check.clocked and verdicts[check.name] is not Status.SKIPPED
+        for measure in check.measures(calendar)
+    )

@@ -1,0 +1,97 @@
+"""The geometry of the charts, in percent of their size, so that they fit any screen."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import groupby
+from math import ceil, floor, log10
+from typing import NamedTuple
+
+from checks.learned import Point
+from checks.results import Status
+from checks.wording import bounds, count
+from monitor.store.history import Change
+from monitor.web.counts import NO_LIMIT
+
+_MOST_POINTS = 56
+_LONGEST_STRIP = timedelta(days=30)
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    status: Status
+    title: str
+
+
+class Plot(NamedTuple):
+    dots: list[Dot]
+    bands: list[str]
+    """Polygons' corners."""
+    ticks: list[tuple[float, str]]
+    first: str
+    last: str
+
+
+class Stretch(NamedTuple):
+    x: float
+    width: float
+    change: Change
+
+
+def plot_of(history: Sequence[Point]) -> Plot | None:
+    points = history[-_MOST_POINTS:]
+    if not points:
+        return None
+    most = max(point.rows or 0 for point in points)
+    # A `max` far above every count would flatten them.
+    ends = [end for p in points for end in (p.low, p.high) if end and end != NO_LIMIT]
+    tallest = max(most, min(max(ends, default=0), 3 * most or NO_LIMIT), 1)
+    step = _round_step(tallest * 1.05 / 4)
+    top, width = ceil(tallest * 1.05 / step) * step, 100 / len(points)
+
+    def y(rows: int | None) -> float:
+        return round(100 - 100 * min((rows or 0) / top, 1), 2)
+
+    bands = []
+    for ranged, group in groupby(enumerate(points), lambda each: each[1].low is not None):
+        edges = [((n + side) * width, point) for n, point in group for side in (0, 1)]
+        if ranged:
+            corners = [(x, p.high) for x, p in edges] + [(x, p.low) for x, p in edges[::-1]]
+            bands.append(" ".join(f"{x:.2f},{y(rows)}" for x, rows in corners))
+    dots = [
+        Dot(round((n + 0.5) * width, 2), y(point.rows), point.status, _title(point))
+        for n, point in enumerate(points)
+    ]
+    ticks = [(y(rows), _short(rows)) for rows in range(0, top + 1, step)]
+    return Plot(dots, bands, ticks, points[0].label, points[-1].label)
+
+
+def strip_of(changes: Sequence[Change], now: datetime) -> list[Stretch]:
+    """A check's statuses through time. `changes` run newest first, and the strip oldest first."""
+    stretches: list[Stretch] = []
+    start, end = max(changes[-1].at if changes else now, now - _LONGEST_STRIP), 100.0
+    for change in changes if start < now else ():
+        x = round(min(max(100 * ((change.at - start) / (now - start)), 0), end), 2)
+        if end > 0:
+            stretches.append(Stretch(x, round(end - x, 2), change))
+        end = x
+    return stretches[::-1]
+
+
+def _round_step(least: float) -> int:
+    unit = int(10 ** max(floor(log10(least)), 0))
+    return next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= least)
+
+
+def _short(number: int) -> str:
+    for size, suffix in ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if number >= size:
+            return f"{number / size:g}{suffix}"
+    return str(number)
+
+
+def _title(point: Point) -> str:
+    seen = f"{point.label}: {count(point.rows or 0, 'row')}"
+    if point.low is None:
+        return f"{seen}; still learning"
+    return f"{seen}; expected {bounds(point.low, None if point.high == NO_LIMIT else point.high)}"

@@ -1,0 +1,57 @@
+"""A table's stored row counts, with the range that they were held to. No source is read."""
+
+from collections.abc import Collection
+
+from checks.history import judge_history
+from checks.learned import Point
+from checks.periods import Span
+from checks.results import Status
+from checks.types.row_count import RowCount
+from monitor.runner.views import stored_counts
+from monitor.runs import Run
+from monitor.store import Store, records
+
+NO_LIMIT = 2**63
+"""The high end of a range that has only a `min`."""
+
+
+def points_of(store: Store, run: Run, gaps: Collection[str]) -> list[Point]:
+    """Oldest first. `gaps` are the partitions that have been accepted."""
+    table = run.table
+    counting = [check for check in table.checks if check.type in ("row_count", "zero_rows")]
+    check = min(counting, key=lambda c: (bool(c.where), c.type != "row_count"), default=None)
+    if check is None:
+        return []
+    frame = table.calendar.frame(run.at)
+    rows = {
+        s: n for s, n in stored_counts(store, table, check, frame).items() if s.label not in gaps
+    }
+    learns = isinstance(check, RowCount) and check.learns
+    if table.partition:
+        judged = frame.history_spans if learns and not table.calendar.window else frame.due
+        rows |= _absent(run, check.name, [s for s in judged if s.label not in gaps], rows)
+    if isinstance(check, RowCount) and learns:
+        _, memory = records.load(store, [table.name])[table.name].memories.get(
+            check.name, ("", None)
+        )
+        return judge_history(frame, rows, memory, check.sensitivity)
+    low, high = (check.min or 0, check.max) if isinstance(check, RowCount) else (1, None)
+    return [
+        Point(span.label or "now", rows[span], low, NO_LIMIT if high is None else high)
+        for span in sorted(rows)
+    ]
+
+
+def _absent(run: Run, check: str, judged: list[Span], rows: dict[Span, int]) -> dict[Span, int]:
+    """Nothing is stored for a partition that metadata showed absent. Unmeasured is not zero."""
+    (result,) = (each for each in run.results if each.check == check)
+    if result.status is Status.ERROR:
+        return {}
+    missing = {label for each in run.results for label in each.details.get("missing", ())}
+    first = min(rows, default=None)  # what lies before it may have expired
+    return {
+        span: 0
+        for span in judged
+        if span.label in missing
+        or (span not in rows and (span.label in result.partitions or (first and span > first)))
+    }

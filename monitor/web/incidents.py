@@ -1,0 +1,98 @@
+"""Incidents and their messages, read from the store so that a standby can show them too."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import select
+
+from checks.results import Status
+from monitor.alerts.ledger import read
+from monitor.alerts.lineage import Lineage
+from monitor.alerts.model import Alert, Incident, Message
+from monitor.alerts.settings import AlertSettings
+from monitor.alerts.wording import Writer
+from monitor.board import Board
+from monitor.store import Store
+from monitor.store.schema import incidents, outbox, threads
+
+_MOST_REPLIES = 50
+
+
+@dataclass(frozen=True)
+class Card:
+    incident: Incident
+    alert: Alert
+
+
+@dataclass(frozen=True)
+class Conversation:
+    first: Message
+    shown: Message
+    """The first message, or its latest edit."""
+    replies: Sequence[Message]
+
+
+def open_ids(store: Store, board: Board, among: Collection[str] | None = None) -> list[int]:
+    """The most urgent first. `among` keeps those whose cause is, or feeds, one of these tables."""
+    query = select(incidents.c.id, incidents.c.subject, incidents.c.severity)
+    with store.read() as connection:
+        rows = connection.execute(query.where(incidents.c.closed_at.is_(None))).all()
+    tables = board.tables
+    if among is not None:
+        causes = _with_all_upstream(board, among)
+        rows = [row for row in rows if row[1] in causes]
+    ranks = {status.value: status.rank for status in Status}
+    urgency = {
+        id: (ranks[severity], (tables[subject].tier or 10) if subject in tables else 0, -id)
+        for id, subject, severity in rows
+    }
+    return sorted(urgency, key=urgency.__getitem__)
+
+
+def closed_ids(store: Store, most: int) -> list[int]:
+    query = select(incidents.c.id).where(incidents.c.closed_at.is_not(None))
+    with store.read() as connection:
+        return list(connection.scalars(query.order_by(incidents.c.closed_at.desc()).limit(most)))
+
+
+def cards(store: Store, board: Board, ids: Sequence[int]) -> list[Card]:
+    with store.read() as connection:
+        found = {each.id: each for each in read(connection, Incident, incidents.c.id.in_(ids))}
+    writer = Writer(AlertSettings(), Lineage(board.tables))
+    ordered = [_with_newest_figures(found[id], board) for id in ids if id in found]
+    return [Card(incident, writer.incident(incident)) for incident in ordered]
+
+
+def thread_ids(store: Store) -> list[int]:
+    """Newest first."""
+    with store.read() as connection:
+        return list(connection.scalars(select(threads.c.id).order_by(threads.c.id.desc())))
+
+
+def conversations(store: Store, ids: Sequence[int]) -> list[Conversation]:
+    with store.read() as connection:
+        messages = read(connection, Message, outbox.c.thread.in_(ids))
+    found = []
+    for id in ids:
+        own = [message for message in messages if message.thread == id]
+        replies = [message for message in own if message.kind == "reply"]
+        if heads := [message for message in own if message.kind != "reply"]:
+            found.append(Conversation(heads[0], heads[-1], replies[-_MOST_REPLIES:]))
+    return found
+
+
+def _with_all_upstream(board: Board, names: Collection[str]) -> set[str]:
+    """The tables, what feeds them, and their sources."""
+    tables, seen, front = board.tables, set(names), set(names)
+    while front := {u for name in front if name in tables for u in tables[name].upstream} - seen:
+        seen |= front
+    return seen | {tables[name].source for name in names if name in tables}
+
+
+def _with_newest_figures(incident: Incident, board: Board) -> Incident:
+    """The store is not written to when only a figure moves, such as an age."""
+    run = board.runs.get(incident.subject) if incident.subject in incident.faults else None
+    for result in run.results if run else ():
+        if (fault := incident.findings.get(result.check)) and fault.status is result.status:
+            incident.findings[result.check] = replace(fault, message=result.message)
+    return incident

@@ -1,0 +1,66 @@
+"""The list of tables, and the filters that narrow it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from checks import names
+from checks.results import Result
+from checks.table import Table
+from monitor.board import Board
+from monitor.runs import Run
+
+STATES = {
+    "fail": "Failing",
+    "error": "Could not check",
+    "warn": "Warning",
+    "pass": "Passing",
+    "skipped": "Skipped",
+    "pending": "Not checked yet",
+}
+"""From the most to the least urgent."""
+_RANKS = {state: rank for rank, state in enumerate(STATES)}
+
+
+class Row(NamedTuple):
+    table: Table
+    run: Run | None
+    state: str
+
+    @property
+    def worst(self) -> Result | None:
+        return min(self.run.results, key=lambda result: result.status.rank) if self.run else None
+
+
+@dataclass(frozen=True)
+class Filter:
+    search: str
+    """Words or globs, all of which the name must hold."""
+    tier: str
+    owner: str
+
+    def __bool__(self) -> bool:
+        return bool(self.search or self.tier or self.owner)
+
+    def apply(self, tables: Iterable[Table]) -> list[Table]:
+        kept = [
+            table
+            for table in tables
+            if (not self.tier or str(table.tier) == self.tier)
+            and (not self.owner or self.owner in table.owners)
+        ]
+        for word in set(self.search.casefold().split()):
+            if "*" in word or "?" in word:
+                kept = [table for table in kept if names.matches(table.name, f"*{word}*")]
+            else:
+                kept = [table for table in kept if word in table.name.casefold()]
+        return kept
+
+
+def rows_of(board: Board, tables: Iterable[Table]) -> list[Row]:
+    """The most urgent first."""
+    rows = []
+    for table in tables:
+        run = board.runs.get(table.name)
+        rows.append(Row(table, run, run.status.value if run else "pending"))
+    return sorted(rows, key=lambda row: (_RANKS[row.state], row.table.tier or 10, row.table.name))

@@ -1,0 +1,91 @@
+"""The calendar and the plot, from real measurements."""
+
+import re
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pytest
+
+from checks.results import Status
+from monitor.board import Board
+from monitor.cli.session import open_session
+from monitor.store.history import Change
+from monitor.web.charts import strip_of
+from tests.project import Project
+from tests.rota import START
+from tests.site import app_of
+from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
+
+
+def page_of(project):
+    with open_session(project.path, START) as session:
+        (run,) = session.runner.run(session.select([]), START)
+        board = Board({run.table.name: run.table}, {run.table.name: run})
+        client = app_of(board, session.runner.store, lambda: START).test_client()
+        page = client.get("/table", query_string={"name": run.table.name})
+    assert page.status_code == 200
+    return page.text
+
+
+def cells(text):
+    return {label: state for state, label in re.findall(r'cell (\w+)" title="(\S+):', text)}
+
+
+def dots(text):
+    return dict(re.findall(r"<circle[^>]*><title>(\S+): (.*?)</title>", text))
+
+
+@pytest.fixture(params=[DuckDBWarehouse, ParquetWarehouse])
+def daily(request, tmp_path):
+    """100 rows a day, but none on 2026-06-10 and 2026-06-29."""
+    days = [START.date() - timedelta(back) for back in range(1, 70) if back not in (2, 21)]
+    warehouse = request.param(tmp_path)
+    name = warehouse.write("t", pa.table({"day": days * 100, "n": [1] * len(days) * 100}), "day")
+    project = Project(tmp_path, warehouse.source)
+    return lambda **keys: project.configure({"name": name, "partition": {"column": "day"}, **keys})
+
+
+def test_the_learned_range_and_the_calendar_show_absent_partitions(daily):
+    text = page_of(daily())
+    states = [cells(text)[f"2026-{day}"] for day in ("06-10", "06-11", "06-29", "06-30", "07-01")]
+    assert states == ["unusual", "earlier", "fail", "pass", "coming"]
+    assert re.fullmatch(r"0 rows; expected \d+ to \d+", dots(text)["2026-06-29"])
+
+
+def test_a_fixed_range_and_an_accepted_gap(daily):
+    project = daily(checks=[{"type": "row_count", "min": 50}])
+    assert dots(page_of(project))["2026-06-29"] == "0 rows; expected at least 50"
+    project.invoke("accept", "t", "2026-06-29", "--reason", "a holiday")
+    text = page_of(project)
+    assert cells(text)["2026-06-29"] == "accepted"
+    assert "2026-06-29" not in dots(text)
+
+
+@pytest.mark.parametrize("check", [{"type": "row_count", "where": "nope > 1"}, "freshness"])
+def test_what_was_not_measured_is_neither_zero_nor_green(daily, check):
+    text = page_of(daily(checks=[check]))
+    assert cells(text)["2026-06-29"] == "unknown"
+    assert not dots(text)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"checks": [{"type": "row_count", "max": 0}]},
+        *({"partition": {"column": "at", "every": every}} for every in ("hour", "week", "month")),
+        *({"kind": "live", "partition": {"column": "at"}, "window": w} for w in ("5m", "1d")),
+    ],
+)
+def test_every_kind_of_table_has_a_plot(tmp_path, settings):
+    warehouse = DuckDBWarehouse(tmp_path)
+    moments = [datetime(2026, 7, 1, 12) - timedelta(minutes=4 * n) for n in range(2_000)]
+    name = warehouse.write("t", pa.table({"at": moments}))
+    text = page_of(Project(tmp_path, warehouse.source).configure({"name": name, **settings}))
+    assert dots(text)
+    assert bool(cells(text)) == ("partition" in settings)
+
+
+def test_a_checks_strip_covers_the_last_30_days():
+    changes = [Change("c", START - timedelta(d), Status.PASS, 0, [], "") for d in (3, 40, 50)]
+    assert [(each.x, each.width) for each in strip_of(changes, START)] == [(0, 90), (90, 10)]
