@@ -9,6 +9,7 @@ import click
 from checks import names
 from checks.periods import ALL
 from checks.wording import count, printable, size
+from monitor.cli import NOT_CHECKED
 from monitor.cli.options import Parsed, config_option, format_option, now
 from monitor.cli.output import progress
 from monitor.cli.session import open_session
@@ -56,6 +57,7 @@ _COLUMNS = Parsed("columns", _columns)
 @click.option("--to", "last", metavar="LABEL", help="The last partition to compare.")
 @click.option("--where", metavar="SQL", help="Compare only the rows that meet this condition.")
 @click.option("--source", metavar="NAME", help="Where the tables are, if neither is watched.")
+@click.option("--notify", is_flag=True, help="Post the verdict to the table's Slack channels.")
 @format_option
 def command(
     a: str,
@@ -68,6 +70,7 @@ def command(
     last: str | None,
     where: str | None,
     source: str | None,
+    notify: bool,
     output_format: str,
 ) -> None:
     """Compare two tables. Exits with 1 if they differ."""
@@ -76,12 +79,18 @@ def command(
     request = Request((a, b), keys, ignored, tolerance, first, last, where)
     with open_session(config_path, at, needs_tables=False) as session:
         twin = twin_of(request.pair, source, session.runner.tables, session.config.sources)
+        notice = None
+        if notify:
+            from monitor.diff.notice import Notice  # slack_sdk is slow to import
+
+            notice = Notice(session.config.alerts, twin)
         with progress("Comparing", 1) as advance:
             difference = compare(session.runner.engine(twin.source), request, twin, at, advance)
-        click.echo(
-            json.dumps(difference.as_json()) if output_format == "json" else _text(difference)
-        )
-    sys.exit(0 if difference.same else 1)
+    click.echo(json.dumps(difference.as_json()) if output_format == "json" else _text(difference))
+    failures = notice.post(difference) if notice else []
+    for failure in failures:
+        click.echo(failure, err=True)
+    sys.exit(1 if not difference.same else NOT_CHECKED if failures else 0)
 
 
 def _text(difference: Difference) -> str:

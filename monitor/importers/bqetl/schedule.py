@@ -81,13 +81,14 @@ def parse(interval: str) -> Schedule | None:
     return Schedule(gap, cron.line, weekdays, times[0] if is_daily else None)
 
 
-def written_offset(folder: Folder, inherited: int) -> int | None:
+def written_offset(folder: Folder, offset: int) -> int | None:
     """The offset of the partition that a run writes; None if it does not write one."""
     scheduling = folder.metadata.scheduling
     if "query.py" in folder.files:  # a script is told nothing but its arguments
         offsets = _LOGICAL_DATE.findall(" ".join(map(str, scheduling.arguments)))
-        return min((int(offset or 0) for offset in offsets), default=None)
-    return inherited if scheduling.date_partition_parameter else None
+        return min((int(days or 0) for days in offsets), default=None)
+    # An offset names a partition to write, even for a job with no date parameter.
+    return offset if offset or scheduling.date_partition_parameter else None
 
 
 def written(length: timedelta) -> str:

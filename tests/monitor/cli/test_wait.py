@@ -121,6 +121,15 @@ def test_it_leaves_no_measurement_behind(project, warehouse):
     assert project.check().cost["queries"] == 1
 
 
+def test_accepting_a_partition_waives_its_checks_but_not_its_rows(project, warehouse):
+    load(warehouse, events([30], "aab"))
+    watch(project)
+    for label in ("2026-06-29", "2026-06-30"):
+        accepted = project.invoke("accept", "t", "--partition", label, "--reason", "known")
+        assert accepted.exit_code == 0, accepted.output
+    assert [run(project, label).exit_code for label in ("2026-06-29", "2026-06-30")] == [1, 0]
+
+
 def test_a_table_that_does_not_exist_yet_is_awaited(project, warehouse, clock):
     clock.during[1] = lambda: load(warehouse, events([30]))
     assert run(watch(project)).exit_code == 0

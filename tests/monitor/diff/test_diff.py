@@ -3,9 +3,10 @@ import random
 import pyarrow as pa
 import pytest
 
-from monitor.diff import batches
+from monitor.diff import batches, notice
 from tests.diff_contract import ROWS, diff, figures, options, random_pair, reference
 from tests.project import Project
+from tests.slack import TRIAGE, FakeSlack
 from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
 
 DAILY = {"column": "day"}
@@ -210,3 +211,35 @@ def test_one_source_must_reach_both(tables):
     assert "one source must reach both" in project.invoke("diff", "a", "b").stderr
     assert "neither table is watched" in project.invoke("diff", "c", "d").stderr
     assert diff(project, "a", "b", "--source", "two")["same"]
+
+
+def test_the_verdict_goes_to_the_tables_watchers(tables, monkeypatch):
+    project = tables("SELECT 1 id, 'secret' \"<!here>\"", "SELECT 1 id, 'other' \"<!here>\"")
+    slept = []
+    monkeypatch.setattr(notice, "sleep", slept.append)
+    with FakeSlack([TRIAGE, "#growth"], clock=lambda: sum(slept)) as slack:
+        slack.users["ann@example.com"] = "U1"
+        alerts = {"slack": slack.bot, "routes": [{"owner": "ann@*", "channel": "#growth"}]}
+        project.configure({"name": "b", "owners": ["ann@example.com"]}, alerts=alerts)
+        assert project.invoke("diff", "a", "b").exit_code == 1
+        assert slack.calls == []
+        assert project.invoke("diff", "a", "b", "--key", "id", "--notify").exit_code == 1
+        assert project.invoke("diff", "b", "b", "--notify").exit_code == 0  # after a 429
+        slack.down = True
+        unsent = project.invoke("diff", "b", "b", "--notify")
+    differs, matches = slack.posts
+    assert (differs.channel, matches.channel, slack.too_soon) == ("#growth", "#growth", 0)
+    for words in ("b differs from a", "1 row changed (&lt;!here&gt;)", "<@U1>"):
+        assert words in differs.text
+    assert "secret" not in str(differs.body)
+    assert "b matches b" in matches.text
+    assert (unsent.exit_code, "are the same" in unsent.stdout) == (3, True)
+    assert "not sent to #growth: HTTP 503" in unsent.stderr
+
+
+def test_a_verdict_with_nowhere_to_go_is_refused(tables):
+    project = tables("SELECT 1 id", "FROM a")
+    assert 'needs "alerts.slack"' in project.invoke("diff", "a", "b", "--notify").stderr
+    with FakeSlack() as slack:
+        project.configure({"name": "a", "no_triage": True}, alerts={"slack": slack.bot})
+        assert "no route matches it" in project.invoke("diff", "a", "b", "--notify").stderr

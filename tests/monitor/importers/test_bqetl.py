@@ -133,6 +133,12 @@ def test_a_script_writes_the_date_that_it_is_given(checkout):
     assert tables["d.undated"].partition is None
 
 
+def test_an_offset_names_a_partition_even_with_no_date_parameter(checkout):
+    scheduling = {"date_partition_parameter": None, "date_partition_offset": -27}
+    checkout.table("d.t", scheduling=scheduling)
+    assert last_due(checkout.load()["d.t"])[1:] == ("2026-06-03", "07-01 08:00")
+
+
 def test_a_new_job_owes_no_earlier_partitions(checkout):
     checkout.table("d.t", scheduling={"start_date": "2026-06-29"})
     assert len(checkout.load()["d.t"].calendar.frame(AT).due) == 2
