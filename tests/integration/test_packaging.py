@@ -43,6 +43,7 @@ def test_the_demo_runs_and_serves_its_pages(source, tmp_path):
     ) as demo:
         assert answers(f"http://{address}/", "</html>")(), demo.output
         assert answers(f"http://{address}/metrics", "tablewatch_check_status{")(), demo.output
+        assert answers(f"http://{address}/static/style.css", "{")(), demo.output
     assert demo.returncode == 0, demo.output
 
     output_of(tablewatch, "dashboards", "--out", "grafana", cwd=tmp_path)
