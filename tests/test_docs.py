@@ -57,6 +57,8 @@ def test_commands_parse(block):
         if found := re.match(r" *(?:\$ )?(?:\S*/)?tablewatch ([^|&;>]*)", line):
             name, *arguments = shlex.split(found[1], comments=True)
             command = cli.get_command(click.Context(cli), name)
+            if isinstance(command, click.Group):
+                command = command.commands.get(arguments.pop(0))
             assert command, line
             _, extra, _ = command.make_parser(click.Context(command)).parse_args(arguments)
             assert not extra, line
