@@ -1,7 +1,7 @@
 import os
 import signal
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -9,7 +9,8 @@ import click
 from checks.fields import HostPort, parse_address
 from monitor.cli.options import Parsed, config_option, now
 
-_EXIT_SECONDS = 9
+_EXIT_SECONDS = 8
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 listen_option = click.option(
     "--listen",
@@ -36,7 +37,7 @@ def command(config_path: Path, listen: HostPort | None, state: str | None, log_f
 
 
 def serve(path: Path, listen: HostPort | None, state: str | None, log_format: str) -> None:
-    for number in (signal.SIGTERM, signal.SIGINT):  # there is nothing to finish while starting
+    for number in _STOP_SIGNALS:  # there is nothing to finish while starting
         signal.signal(number, lambda *_: sys.exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     from monitor.daemon import Daemon, logs
@@ -45,12 +46,16 @@ def serve(path: Path, listen: HostPort | None, state: str | None, log_format: st
     daemon = Daemon(path, now, listen, state)
 
     def stop(*_: object) -> None:
-        daemon.ask_to_stop()
-        # Every write is a transaction, so whatever still hangs by then can be abandoned.
-        threading.Timer(_EXIT_SECONDS, os._exit, [0]).start()
+        for number in _STOP_SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+        daemon.ask("stop")
+        signal.alarm(_EXIT_SECONDS)
 
-    for number in (signal.SIGTERM, signal.SIGINT):
+    # Every write is a transaction, so whatever still hangs at the alarm can be abandoned.
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    for number in _STOP_SIGNALS:
         signal.signal(number, stop)
-    signal.signal(signal.SIGHUP, lambda *_: daemon.ask_to_reload())
-    daemon.serve()
+    signal.signal(signal.SIGHUP, lambda *_: daemon.ask("reload"))
+    # Handlers run only on the main thread, which therefore does nothing that could hang.
+    ThreadPoolExecutor(1, "daemon").submit(daemon.serve).result()
     os._exit(0)  # a normal exit would wait for the threads of a source that hangs

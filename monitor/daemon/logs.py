@@ -2,14 +2,17 @@
 
 import json
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from checks.wording import iso, printable
 from monitor.errors import SourceError, UserError, bug_report
 
 log = logging.getLogger("tablewatch")
+_REPEAT_SECONDS = 300
 _OURS = ("tablewatch", "monitor")
 _CHATTY = ("urllib3", "slack_sdk", "waitress.queue", "sqlglot")  # the first two log secret URLs
 
@@ -20,14 +23,14 @@ class _Formatter(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        time, level = iso(datetime.fromtimestamp(record.created, UTC)), record.levelname.lower()
+        at, level = iso(datetime.fromtimestamp(record.created, UTC)), record.levelname.lower()
         message = record.getMessage()
         if record.exc_info and record.exc_info[1]:
             message += f": {bug_report(record.exc_info[1])}"
         if self._as_json:
             fields = getattr(record, "fields", {})
-            return json.dumps({"time": time, "level": level, "message": message, **fields})
-        return f"{time} {level:<7} {printable(message)}"
+            return json.dumps({"time": at, "level": level, "message": message, **fields})
+        return f"{at} {level:<7} {printable(message)}"
 
 
 def configure(log_format: str) -> None:
@@ -46,7 +49,12 @@ def survived(doing: str) -> Iterator[None]:
     """Logs an error instead of letting it end a thread."""
     try:
         yield
-    except (UserError, SourceError) as error:
-        log.error("could not %s: %s", doing, error)
-    except Exception:
-        log.exception("could not %s", doing)
+    except Exception as error:
+        cause = str(error) if isinstance(error, UserError | SourceError) else bug_report(error)
+        _log_once(doing, cause, time.monotonic() // _REPEAT_SECONDS)
+
+
+@lru_cache(maxsize=256)
+def _log_once(doing: str, cause: str, period: float) -> None:
+    """What is tried every second would otherwise fill the log while the store is down."""
+    log.error("could not %s: %s", doing, cause)

@@ -1,12 +1,16 @@
 """Hands finished runs to everything that follows them."""
 
 import logging
-from collections.abc import Sequence
+import threading
+from collections import Counter
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from checks.results import Result, Status
+from checks.table import Table
+from checks.wording import count
 from monitor.alerts.service import Alerts
-from monitor.board import Board
+from monitor.board import Board, Budget
 from monitor.daemon.logs import log, survived
 from monitor.metrics.service import Metrics
 from monitor.runs import Run
@@ -18,33 +22,87 @@ _QUIET = (Status.PASS, Status.SKIPPED)
 class Publisher:
     def __init__(self, board: Board, store: Store, metrics: Metrics, alerts: Alerts) -> None:
         self._board, self._store, self._metrics, self._alerts = board, store, metrics, alerts
+        self._sources: Collection[str] = ()
+        self._tables: dict[str, Table] = {}
+        self._unrecorded: set[str] = set()
+        """The tables with news that the store has not taken yet."""
+        self._lock = threading.Lock()
+
+    def watch(self, sources: Collection[str], tables: dict[str, Table]) -> None:
+        """Takes off the board whatever the new configuration makes untrue."""
+        board = self._board
+        with self._lock:
+            self._sources, self._tables, board.tables = sources, tables, tables
+            board.runs = {n: run for n, run in board.runs.items() if tables.get(n) is run.table}
+            board.last_success = {n: at for n, at in board.last_success.items() if n in tables}
+            board.budgets = {n: budget for n, budget in board.budgets.items() if n in sources}
+
+    def close(self) -> None:
+        self.watch((), {})
+        self._board.clear()
 
     def publish(self, runs: Sequence[Run], now: datetime) -> None:
+        """Leaves out the runs that a reload overtook."""
+        with self._lock:
+            runs = [run for run in runs if self._tables.get(run.table.name) is run.table]
+            steps = [(self._board.runs.get(run.table.name), run) for run in runs]
+            for run in runs:
+                self._board.runs[run.table.name] = run
+                if run.status not in (Status.FAIL, Status.ERROR):
+                    self._board.last_success[run.table.name] = run.at
+        if not runs:
+            return
+        self._metrics.record(runs)
         with survived("update incidents"):
             self._alerts.observe(runs, now)
-        changed = [run for run in runs if self._note(run)]
-        self._metrics.record(runs)
-        if changed:
-            with survived("store the checks' history"), self._store.write() as connection:
-                history.record(connection, changed)
+        _log_outages(steps)
+        for last, run in steps:
+            if news := _news(last, run):
+                self._unrecorded.add(run.table.name)
+                _log_results(last, run, news)
+        if changed := [run for run in runs if run.table.name in self._unrecorded]:
+            with survived("store the checks' history"):
+                with self._store.write() as connection:
+                    history.record(connection, changed)
+                self._unrecorded.difference_update(run.table.name for run in changed)
 
-    def _note(self, run: Run) -> bool:
-        """Puts a run on the board, logs what is new in it, and says whether anything is."""
-        name = run.table.name
-        last = self._board.runs.get(name)
-        self._board.runs[name] = run
-        if run.status not in (Status.FAIL, Status.ERROR):
-            self._board.last_success[name] = run.at
-        before = {r.check: (r.status, r.partitions) for r in last.results} if last else {}
-        news = [r for r in run.results if before.get(r.check) != (r.status, r.partitions)]
-        for result in news:
-            was = before.get(result.check, (Status.PASS,))[0]
-            if result.status not in _QUIET or was not in _QUIET:
-                _log(result)
-        return bool(news)
+    def note_budget(self, source: str, budget: Budget) -> None:
+        with self._lock:
+            if source in self._sources:
+                self._board.budgets[source] = budget
 
 
-def _log(result: Result) -> None:
-    fields = {"table": result.table, "check": result.check, "status": result.status}
-    level = logging.INFO if result.status in _QUIET else logging.WARNING
-    log.log(level, "%s %s %s: %s", *fields.values(), result.message, extra={"fields": fields})
+def _news(last: Run | None, run: Run) -> list[Result]:
+    before = {r.check: (r.status, r.partitions) for r in last.results} if last else {}
+    return [r for r in run.results if before.get(r.check) != (r.status, r.partitions)]
+
+
+def _log_results(last: Run | None, run: Run, news: list[Result]) -> None:
+    troubled = last.results if last and not last.unreachable else ()
+    recovering = {result.check for result in troubled if result.status not in _QUIET}
+    for result in () if run.unreachable else news:
+        if result.status not in _QUIET or result.check in recovering:
+            fields = {"table": result.table, "check": result.check, "status": result.status}
+            level = logging.INFO if result.status in _QUIET else logging.WARNING
+            log.log(
+                level, "%s %s %s: %s", *fields.values(), result.message, extra={"fields": fields}
+            )
+
+
+def _log_outages(steps: list[tuple[Run | None, Run]]) -> None:
+    """A line for a batch, where a line for each check would bury everything else."""
+    changes = Counter(
+        (run.table.source, _cause(run) if run.unreachable else None)
+        for last, run in steps
+        if run.unreachable != bool(last and last.unreachable)
+    )
+    for (source, cause), number in changes.items():
+        tables, extra = count(number, "table"), {"fields": {"source": source}}
+        if cause:
+            log.warning("cannot check %s in %s: %s", tables, source, cause, extra=extra)
+        else:
+            log.info("checking %s in %s again", tables, source, extra=extra)
+
+
+def _cause(run: Run) -> str:
+    return next(result.message for result in run.results if result.status is Status.ERROR)

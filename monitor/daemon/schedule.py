@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from uuid import uuid4
 from zlib import crc32
 from zoneinfo import ZoneInfo
 
@@ -36,6 +37,9 @@ class Turns(BaseTrigger):  # type: ignore[misc]  # APScheduler has no types
         return after + self.every - (after - EPOCH - self.every * self.phase) % self.every
 
 
+_HEARTBEAT = Turns(timedelta(seconds=5))
+
+
 @dataclass(frozen=True)
 class Group:
     """Tables that take their turns together, to share metadata calls and billed jobs."""
@@ -56,7 +60,7 @@ def groups(tables: Iterable[Table]) -> list[Group]:
         Group(
             source,
             tier,
-            Turns(every, zone, crc32(repr((source, tier, start)).encode()) / 2**32),
+            Turns(every, zone, 0 if isinstance(every, Cron) else _phase(source, tier, start)),
             tuple(members[start : start + GROUP_SIZE]),
         )
         for (tier, source, every, zone), members in alike.items()
@@ -65,34 +69,55 @@ def groups(tables: Iterable[Table]) -> list[Group]:
     return sorted(found, key=lambda group: group.tier)
 
 
+def _phase(*key: object) -> float:
+    return crc32(repr(key).encode()) / 2**32
+
+
 Task = Callable[[datetime], None]
 """Is given the time at which it was due, and must return at once."""
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, beat: Task) -> None:
+        """`beat` shares the tasks' thread, so it stops if they do."""
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": DebugExecutor()},  # tasks only queue work
             job_defaults={"misfire_grace_time": None, "coalesce": True},
         )
+        self._beat = beat
+        self._tasks: dict[Turns, list[Task]] = {}
+        self._jobs: dict[Turns, str] = {}
 
     def start(self) -> None:
+        self.replace([])
+        self._beat(datetime.now(UTC))
         self._scheduler.start()
 
     def stop(self) -> None:
         self._scheduler.shutdown(wait=False)
 
-    def add(self, turns: Turns, task: Task) -> Callable[[], None]:
-        """Returns the function that removes the task."""
+    def replace(self, tasks: Iterable[tuple[Turns, Task]]) -> None:
+        """Tasks with the same turns are called in order. For one thread at a time.
 
-        def fire() -> None:
-            task(self._scheduler.get_job(job.id).next_run_time)
-
-        job = self._scheduler.add_job(fire, turns)
-        return job.remove  # type: ignore[no-any-return]
+        Turns that stay keep their job, so that a reload loses none that is due just then.
+        """
+        by_turns = defaultdict(list)
+        for turns, task in [(_HEARTBEAT, self._beat), *tasks]:
+            by_turns[turns].append(task)
+        self._tasks = by_turns
+        for turns in self._jobs.keys() - by_turns.keys():
+            self._scheduler.remove_job(self._jobs.pop(turns))
+        for turns in by_turns.keys() - self._jobs.keys():
+            job = self._jobs[turns] = uuid4().hex
+            self._scheduler.add_job(self._fire, turns, [turns, job], id=job)
 
     def realign(self) -> None:
         """After the clock is set back, every next turn would otherwise be far away."""
         for job in self._scheduler.get_jobs():
             job.reschedule(job.trigger)
+
+    def _fire(self, turns: Turns, job: str) -> None:
+        due = self._scheduler.get_job(job).next_run_time
+        for task in self._tasks.get(turns, ()):
+            task(due)

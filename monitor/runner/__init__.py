@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
+from threading import Thread
 from typing import Any
 
 from checks import names
@@ -45,6 +46,8 @@ class Runner:
         for name, engine in list(self._engines.items()):
             if sources.get(name) != engine.source:
                 del self._engines[name]
+                # Its queries would be billed for nothing. Cancelling may hang, as they may have.
+                Thread(target=engine.cancel, name="cancel", daemon=True).start()
         for name in self._outcomes.keys() - tables.keys():
             del self._outcomes[name]
 

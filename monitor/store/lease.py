@@ -14,11 +14,15 @@ from monitor.store import Store, StoreError
 from monitor.store.schema import lease
 
 TERM = timedelta(seconds=20)
+NOT_LEADER = "this replica is no longer the leader"
 _MARGIN_SECONDS = 2
 _NOW = func.timezone("UTC", func.clock_timestamp())  # the database's clock is the only one used
 
 
 class Lease(Protocol):
+    term: int
+    """Changes each time that the lease is taken afresh."""
+
     @property
     def held(self) -> bool: ...
 
@@ -35,7 +39,7 @@ def lease_on(store: Store) -> Lease:
 class _FileLease:
     """SQLite has no standby: a second daemon is refused. The lock goes with the process."""
 
-    held = True
+    held, term = True, 0
 
     def __init__(self, store: Path) -> None:
         try:
@@ -48,7 +52,9 @@ class _FileLease:
                 ' its own "state"; replicas need a postgresql:// state'
             ) from None
         except OSError as error:
-            raise StoreError(f"cannot lock the store {store}: {error.strerror}") from None
+            raise StoreError(
+                f"cannot lock the store {store}: {error.strerror}; make its folder writable"
+            ) from None
 
     def renew(self) -> None:
         pass
@@ -60,6 +66,7 @@ class _FileLease:
 class _DatabaseLease:
     def __init__(self, store: Store) -> None:
         self._store, self._holder, self._until = store, uuid4().hex, 0.0
+        self.term = 0
         store.fence = self._fence
 
     @property
@@ -73,6 +80,7 @@ class _DatabaseLease:
                 mine = update(lease).filter_by(holder=self._holder).values(expires_at=_NOW + TERM)
                 holder = connection.scalar(mine.returning(lease.c.holder))
             else:
+                self.term += 1
                 # Deleting waits for the last holder's open writes, which share the row's key.
                 connection.execute(delete(lease).where(lease.c.expires_at < _NOW))
                 claim = insert(lease).values(id=1, holder=self._holder, expires_at=_NOW + TERM)
@@ -87,4 +95,4 @@ class _DatabaseLease:
     def _fence(self, connection: Connection) -> None:
         mine = select(lease.c.id).filter_by(holder=self._holder).where(lease.c.expires_at > _NOW)
         if not self.held or not connection.scalar(mine.with_for_update(read=True, key_share=True)):
-            raise StoreError("this replica is no longer the leader")
+            raise StoreError(NOT_LEADER)

@@ -46,7 +46,7 @@ def test_it_reports_shares_its_store_with_check_and_stops_cleanly(project, wareh
             assert process.get("/healthz") == "ok\n"
             assert process.stop() == 0
     entries = [json.loads(line) for line in process.output.splitlines()]
-    assert [entry["status"] for entry in entries if "table" in entry] == ["error"]
+    assert [entry["level"] for entry in entries if "source" in entry] == ["warning"]
 
 
 def test_it_reloads_and_keeps_the_old_configuration_if_the_new_is_bad(project):

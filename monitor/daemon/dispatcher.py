@@ -1,0 +1,117 @@
+"""Runs tables on their sources' pools, and never one table twice at once."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+
+from checks.table import Table
+from monitor.board import Load
+from monitor.daemon.logs import survived
+from monitor.daemon.pool import Pool
+from monitor.daemon.publisher import Publisher
+from monitor.daemon.schedule import Group, groups
+from monitor.errors import SourceError, Unreachable, UserError
+from monitor.runner import Runner
+from monitor.runner.outcome import Outcome
+from monitor.runs import Cost, Run
+
+_HUNG_TIMEOUTS = 2
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        runner: Runner,
+        publisher: Publisher,
+        clock: Callable[[], datetime],
+        active: Callable[[], bool],
+    ) -> None:
+        """Once `active` is false, no run starts, and none that ends is published."""
+        self._runner, self._publisher, self._clock, self.active = runner, publisher, clock, active
+        self._pools: dict[str, Pool] = {}
+        self._busy: set[str] = set()
+        """The tables that are queued or running."""
+        self._reported: set[str] = set()
+        """The busy tables that have been reported as hung since their last turn."""
+        self._lock = threading.Lock()
+
+    def pool(self, source: str) -> Pool:
+        pool = self._pools.get(source) or self._pools.setdefault(source, Pool(source, 1))
+        if settings := self._runner.sources.get(source):
+            pool.slots = settings.slots
+        return pool
+
+    def loads(self) -> dict[str, Load]:
+        return {source: self.pool(source).load() for source in self._runner.sources}
+
+    def submit(self, group: Group, due: datetime) -> None:
+        """Queues a turn, and returns at once. A table that is still busy sits this one out."""
+        with self._lock:
+            free = [name for name in group.tables if name not in self._busy]
+            self._busy.update(free)
+            self._reported.difference_update(group.tables)
+        if free:
+            checks = sum(len(table.checks) for table in self._current(free))
+            work = partial(self._run, group.source, free, due)
+            self.pool(group.source).submit(group.tier, work, free, checks)
+
+    def report_hangs(self) -> None:
+        """Not every wait can be given a timeout, and old results must not go on looking healthy."""
+        for name, source in self._runner.sources.items():
+            stuck = self.pool(name).stuck(source.timeout.total_seconds() * _HUNG_TIMEOUTS)
+            with self._lock:
+                news = self._busy.intersection(stuck) - self._reported
+                self._reported |= news
+            if news:
+                error = Unreachable('the source has not answered for twice its "timeout"')
+                self._publish(self._failed(self._current(news), error))
+
+    def drain(self, seconds: float) -> bool:
+        """Waits for all work to end, and says whether it did."""
+        deadline = time.monotonic() + seconds
+        return all(pool.drain(deadline - time.monotonic()) for pool in list(self._pools.values()))
+
+    def _run(
+        self, source: str, names: list[str], due: datetime, progress: Callable[[], None]
+    ) -> None:
+        tables = {table.name: table for table in self._current(names) if table.source == source}
+        if tables and self.active():
+            with survived(f"check the tables in {source}"):
+                self._check(source, list(tables.values()), due, progress)
+        with self._lock:
+            self._busy.difference_update(names)
+            self._reported.difference_update(names)
+        # A reload could not queue these, since they were busy.
+        for edited in groups(t for t in self._current(names) if t is not tables.get(t.name)):
+            self.submit(edited, self._clock())
+
+    def _check(
+        self, source: str, tables: list[Table], due: datetime, progress: Callable[[], None]
+    ) -> None:
+        at, started = self._clock(), time.monotonic()
+        try:
+            runs = self._runner.run(tables, at, advance=lambda _: progress())
+        except UserError as error:  # the store is out of order
+            runs = self._failed(tables, Unreachable(str(error)))
+        progress()
+        share, delay = (time.monotonic() - started) / len(runs), max((at - due).total_seconds(), 0)
+        self._publish([replace(run, duration=share, delay=delay) for run in runs])
+        with suppress(SourceError, UserError):  # the results have said why
+            if budget := self._runner.engine(source).budget(at):
+                self._publisher.note_budget(source, budget)
+
+    def _publish(self, runs: Sequence[Run]) -> None:
+        if self.active():  # a query that a stop cancelled is no news
+            self._publisher.publish(runs, self._clock())
+
+    def _failed(self, tables: list[Table], error: Unreachable) -> list[Run]:
+        outcomes = (Outcome.failed(table, error) for table in tables)
+        return [Run(o.table, self._clock(), tuple(o.results), Cost(), True) for o in outcomes]
+
+    def _current(self, names: Collection[str]) -> list[Table]:
+        tables = self._runner.tables
+        return [tables[name] for name in names if name in tables]

@@ -1,0 +1,65 @@
+"""Follows the configuration's files, and holds the last good configuration."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from checks.fields import HostPort
+from monitor import config as configuration
+from monitor.board import Board
+from monitor.config.model import Config
+from monitor.daemon import systemd
+from monitor.daemon.logs import log
+from monitor.errors import UserError
+from monitor.metrics.service import Metrics
+
+
+class Reloader:
+    def __init__(self, path: Path, board: Board, listen: HostPort | None) -> None:
+        self._path, self._board, self._listen = path, board, listen
+        self._seen = self._loaded = _signature(path)
+        self.config = self._load()
+        self._listen = listen or self.config.listen  # links must go on leading to this process
+
+    def follow(self, metrics: Metrics, forced: bool) -> None:
+        """A change counts once two calls have seen it, so that a half-saved file is not read."""
+        before, self._seen = self._seen, _signature(self._path)
+        if forced or self._loaded != self._seen == before:
+            self._loaded = self._seen
+            systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1_000}")
+            try:
+                self._reload(metrics)
+            finally:
+                systemd.notify("READY=1")
+
+    def _reload(self, metrics: Metrics) -> None:
+        try:
+            config = self._load()
+            metrics.configure(config.metrics)
+        except UserError as error:
+            self._board.config_errors = str(error).splitlines()
+            for problem in self._board.config_errors:
+                log.error("keeping the old configuration: %s", problem)
+            return
+        for key in ("state", "listen"):
+            if getattr(config, key) != getattr(self.config, key):
+                log.warning('a new "%s" takes effect only after a restart', key)
+        self.config, self._board.config_errors = config, []
+        log.info("reloaded %s", self._path)
+
+    def _load(self) -> Config:
+        started = time.monotonic()
+        config = configuration.load(self._path)
+        self._board.config_load_seconds = time.monotonic() - started
+        alerts = config.alerts.served_at(self._listen or config.listen)
+        return config.model_copy(update={"alerts": alerts})
+
+
+def _signature(path: Path) -> list[object]:
+    """Follows links, so it changes when Kubernetes swaps a ConfigMap's folder."""
+    marks: list[object] = []
+    for file in configuration.files(path):
+        with suppress(OSError):
+            stat = file.stat()
+            marks.append((file, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
+    return marks

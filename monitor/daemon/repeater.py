@@ -1,0 +1,25 @@
+"""Work that is done every second, and that may block."""
+
+import threading
+from collections.abc import Callable
+
+from monitor.daemon.logs import survived
+
+
+class Repeater:
+    def __init__(self, doing: str, work: Callable[[], None]) -> None:
+        """Starts at once. `doing` completes "could not ..." in the log."""
+        self._doing, self._work = doing, work
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._repeat, name=doing, daemon=True)
+        self._thread.start()
+
+    def stop(self, seconds: float) -> None:
+        """Waits so long for the work in hand."""
+        self._stopped.set()
+        self._thread.join(seconds)
+
+    def _repeat(self) -> None:
+        while not self._stopped.wait(1):
+            with survived(self._doing):
+                self._work()

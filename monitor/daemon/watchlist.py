@@ -1,0 +1,98 @@
+"""Which tables are watched: those configured, and those that each source turns out to hold."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timedelta
+from functools import partial
+
+from checks.table import Table
+from checks.wording import count
+from monitor import discovery
+from monitor.config.model import Config
+from monitor.daemon.dispatcher import Dispatcher
+from monitor.daemon.logs import log, survived
+from monitor.daemon.schedule import Group, Task, Turns
+from monitor.discovery import Discovery
+from monitor.runner import Runner
+
+_SLOWEST_DISCOVERY = timedelta(minutes=10)
+
+
+class Watchlist:
+    """A table stays the same object until it or its source changes: runs are matched by that."""
+
+    config: Config
+
+    def __init__(
+        self,
+        runner: Runner,
+        dispatcher: Dispatcher,
+        clock: Callable[[], datetime],
+        changed: Callable[[Config, dict[str, Table]], None],
+    ) -> None:
+        """`changed` is called by one thread at a time, and not after `close`."""
+        self._runner, self._dispatcher, self._clock = runner, dispatcher, clock
+        self._changed = changed
+        self._found: dict[str, Discovery] = {}
+        self._uninspected: set[str] = set()
+        self._busy: set[Discovery] = set()
+        self._closed = False
+        # The scheduler's lock is taken under this one, so no scheduled task may take this one.
+        self._lock = threading.Lock()
+
+    def configure(self, config: Config) -> None:
+        """Changes nothing if the store cannot be read."""
+        found = discovery.discoveries(config.tables, self._runner.store)
+        with self._lock:
+            self.config, self._found = config, found
+            self._uninspected = {source for source in found if found[source].needed}
+            self._announce()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+
+    def turns(self, scheduled: Sequence[Group]) -> Iterator[tuple[Turns, Task]]:
+        """A source is searched for new tables as often as its most often checked table runs."""
+        for source, found in self._found.items():
+            if found.needed:
+                intervals = (group.turns.every for group in scheduled if group.source == source)
+                timed = [every for every in intervals if isinstance(every, timedelta)]
+                yield Turns(min([_SLOWEST_DISCOVERY, *timed])), partial(self._submit, source, found)
+
+    def inspect(self) -> None:
+        """Searches the newly configured sources, and holds their tables back meanwhile.
+
+        A table that ran before its partitioning was inferred would be read, and billed, whole.
+        """
+        while self._uninspected:
+            source = self._uninspected.pop()
+            self._submit(source, self._found[source], self._clock(), blocking=True)
+
+    def _submit(self, source: str, found: Discovery, _: datetime, blocking: bool = False) -> None:
+        if found not in self._busy or blocking:
+            self._busy.add(found)
+            work = partial(self._discover, source, found)
+            self._dispatcher.pool(source).submit(0, work, blocking=blocking)
+
+    def _discover(self, source: str, found: Discovery, _: object) -> None:
+        with survived(f"look for tables in {source}"):
+            if self._dispatcher.active() and found is self._found.get(source):
+                before = found.tables
+                found.refresh(self._runner.engine(source), self._clock())
+                with self._lock:
+                    if found.tables is not before and not self._closed:
+                        self._announce()
+                        log.info("watching %s in %s", count(len(found.tables), "table"), source)
+        self._busy.discard(found)
+
+    def _announce(self) -> None:
+        sources, old = self.config.sources, self._runner.tables
+        same = {
+            name for name, source in self._runner.sources.items() if sources.get(name) == source
+        }
+        tables = discovery.watched(self._found)
+        for name, table in tables.items():
+            if table.source in same and (old.get(name) is table or old.get(name) == table):
+                tables[name] = old[name]
+        self._changed(self.config, tables)
