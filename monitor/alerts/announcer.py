@@ -7,16 +7,15 @@ from datetime import datetime, timedelta
 from math import ceil
 from typing import Literal
 
-from checks.results import worst
 from checks.wording import count, duration
 from monitor.alerts import alertmanager, wording
+from monitor.alerts.audience import Audience
 from monitor.alerts.ledger import Ledger
 from monitor.alerts.lineage import Lineage
 from monitor.alerts.model import Alert, Incident, Message, Receiver, Thread
 from monitor.alerts.news import news, told_of
 from monitor.alerts.settings import AlertSettings
 from monitor.store import silences
-from monitor.store.silences import Silence
 
 _SILENCE_POLL = timedelta(seconds=3)
 """Another process may remove a silence at any time."""
@@ -33,17 +32,17 @@ class Announcer:
         self._ledger, self._settings, self._lineage = ledger, settings, lineage
         self._writer = wording.Writer(settings, lineage)
         self._receiver: Receiver = "slack" if settings.slack else "preview"
-        self._silences: list[Silence] = []
+        self._audience = Audience(settings, lineage)
 
     def announce(self, now: datetime) -> None:
         """Tells of the incidents that are due."""
         ledger = self._ledger
-        self._silences = silences.active(ledger.store, now)
+        self._audience.silences = silences.active(ledger.store, now)
         due = [each for each in ledger.pending.values() if each.due and each.due <= now]
         fresh = defaultdict(list)
         for incident in ledger.pending.values():
             heard = {t.channel for t in ledger.threads_of(incident) if t.receiver == self._receiver}
-            for channel in self._channels(incident) - heard:
+            for channel in self._audience.channels(incident) - heard:
                 fresh[channel].append(incident)
         for incident in due:
             incident.due = None
@@ -52,21 +51,21 @@ class Announcer:
             self._update(thread, now)
         for channel, incidents in sorted(fresh.items()):
             self._open(channel, incidents, set(due), now)
-        audible = [each for each in due if each.closed_at or not self._muted(each)]
+        audible = [each for each in due if each.closed_at or not self._audience.muted(each)]
         alertmanager.announce(ledger, self._settings, self._lineage, audible, now)
         for incident in due:
             if incident.closed_at:
                 ledger.keep(incident)
-            elif self._silences and any(map(self._silenced, self._lineage.tables_of(incident))):
+            elif self._audience.partly_silenced(incident):
                 ledger.review(incident, now + _SILENCE_POLL)
         ledger.next_due = min((i.due for i in ledger.pending.values() if i.due), default=None)
 
     def sweep(self, now: datetime) -> None:
         """What time alone brings about while incidents are open."""
         ledger = self._ledger
-        self._silences = silences.active(ledger.store, now)
+        self._audience.silences = silences.active(ledger.store, now)
         for incident in ledger.open.values():
-            if self._muted(incident):
+            if self._audience.muted(incident):
                 ledger.review(incident, now)
         for thread in {
             t.id: t for i in ledger.open.values() for t in ledger.threads_of(i)
@@ -108,9 +107,9 @@ class Announcer:
                 self._ledger.review(incident, resume)
             return
         if len(incidents) <= max(room, 1):
-            groups = [[each] for each in sorted(ready, key=self._urgency)]
+            groups = [[each] for each in sorted(ready, key=self._audience.urgency)]
         else:
-            incidents.sort(key=self._urgency)
+            incidents.sort(key=self._audience.urgency)
             length = sum(len(each.subject) + 1 for each in incidents)
             size = ceil(len(incidents) / min(ceil(length / (wording.ROOM * 0.9)), _MOST_GROUPS))
             groups = [incidents[start : start + size] for start in range(0, len(incidents), size)]
@@ -127,7 +126,7 @@ class Announcer:
         changes = []
         for incident in filter(None, map(self._ledger.incidents.get, thread.told)):
             before = thread.told[incident.id]
-            if self._muted(incident):
+            if self._audience.muted(incident):
                 if not before.silenced:
                     before.silenced = True
                     self._ledger.keep(thread)
@@ -137,8 +136,13 @@ class Announcer:
                     changes.append((incident, before, after))
         if not changes:
             return
-        grouped, resume = len(thread.told) > 1, thread.spoke_at + _GROUP_GAP
-        if grouped and now < resume and self._still_open(thread):
+        for incident, *_ in changes:
+            if incident.merged_into in thread.told:  # a group may turn out to be one incident
+                del thread.told[incident.id]
+        changes = [change for change in changes if change[0].id in thread.told]
+        resume = thread.spoke_at + _GROUP_GAP
+        if changes and len(thread.told) > 1 and now < resume and self._still_open(thread):
+            self._ledger.keep(thread)
             for incident, *_ in changes:
                 self._ledger.review(incident, resume)
             return
@@ -169,7 +173,8 @@ class Announcer:
         urgent = [
             incident
             for incident in self._still_open(thread)
-            if self._urgency(incident)[0] == 1 and thread.channel in self._channels(incident)
+            if self._audience.urgency(incident)[0] == 1
+            and thread.channel in self._audience.channels(incident)
         ]
         if len(urgent) == 1:
             age = duration(now - wording.since(urgent[0]))
@@ -190,40 +195,15 @@ class Announcer:
             return
         ledger.marks.digest = at
         lists = defaultdict(list)
-        for incident in sorted(ledger.open.values(), key=self._urgency):
+        for incident in sorted(ledger.open.values(), key=self._audience.urgency):
             if incident.opened_at <= at:
                 told = told_of(incident)
                 told.summary += f", for {duration(now - wording.since(incident))}"
-                for channel in self._channels(incident):
+                for channel in self._audience.channels(incident):
                     lists[channel].append(told)
         for channel, items in lists.items():
             alert = self._writer.roll(f"Digest: {count(len(items), 'open incident')}", items)
             self._say(self._new_thread(channel, now), "first", replace(alert, tone="note"), now)
-
-    def _channels(self, incident: Incident) -> set[str]:
-        """Each table in an incident brings its own route, so its owners hear of the cause."""
-        channels: set[str] = set()
-        if incident.active and not self._muted(incident):
-            for name, table in self._lineage.tables_of(incident).items():
-                faults = incident.faults.get(name, {}).values()
-                severity = worst(f.status for f in faults) if faults else incident.severity
-                if not self._silenced(name):
-                    channels.update(self._settings.route(table, severity))
-        return channels
-
-    def _silenced(self, table: str) -> bool:
-        return any(silence.covers(table) for silence in self._silences)
-
-    def _muted(self, incident: Incident) -> bool:
-        """Silencing a cause silences its effects. Nothing keeps an incident from turning green."""
-        if not self._silences or incident.closed_at:
-            return False
-        tables = self._lineage.tables_of(incident) if incident.of_source else [incident.subject]
-        return all(map(self._silenced, tables))
-
-    def _urgency(self, incident: Incident) -> tuple[int, int, str]:
-        tier = wording.tier(self._lineage.tables_of(incident).values())
-        return tier or 10, incident.severity.rank, incident.subject
 
     def _still_open(self, thread: Thread) -> Sequence[Incident]:
         return [self._ledger.open[id] for id in thread.told if id in self._ledger.open]

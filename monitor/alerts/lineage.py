@@ -1,6 +1,6 @@
 """The watched tables, and which failing one is the cause of another."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -27,6 +27,15 @@ class Lineage:
             return {n: t for n, t in self._tables.items() if t.source == incident.subject}
         found = {name: self.table(name) for name in (incident.subject, *incident.affected)}
         return {name: table for name, table in found.items() if table}
+
+    def above(self, tables: Iterable[str]) -> set[str]:
+        """Everything upstream of these tables, however far."""
+        found: set[str] = set()
+        front = set(tables)
+        while front:
+            front = {u for t in map(self._tables.get, front) if t for u in t.upstream} - found
+            found |= front
+        return found
 
     def causes(self, failing: Mapping[str, Faults]) -> dict[str, list[str]]:
         """The failing tables, by the table furthest upstream that explains them.

@@ -39,7 +39,8 @@ def open_ids(store: Store, board: Board, among: Collection[str] | None = None) -
         rows = connection.execute(query.where(incidents.c.closed_at.is_(None))).all()
     tables = board.tables
     if among is not None:
-        causes = _with_all_upstream(board, among)
+        sources = {tables[name].source for name in among if name in tables}
+        causes = {*among, *Lineage(tables).above(among), *sources}
         rows = [row for row in rows if row[1] in causes]
     ranks = {status.value: status.rank for status in Status}
     urgency = {
@@ -79,14 +80,6 @@ def conversations(store: Store, ids: Sequence[int]) -> list[Conversation]:
         if heads := [message for message in own if message.kind != "reply"]:
             found.append(Conversation(heads[0], heads[-1], replies[-_MOST_REPLIES:]))
     return found
-
-
-def _with_all_upstream(board: Board, names: Collection[str]) -> set[str]:
-    """The tables, what feeds them, and their sources."""
-    tables, seen, front = board.tables, set(names), set(names)
-    while front := {u for name in front if name in tables for u in tables[name].upstream} - seen:
-        seen |= front
-    return seen | {tables[name].source for name in names if name in tables}
 
 
 def _with_newest_figures(incident: Incident, board: Board) -> Incident:

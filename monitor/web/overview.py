@@ -62,5 +62,5 @@ def rows_of(board: Board, tables: Iterable[Table]) -> list[Row]:
     rows = []
     for table in tables:
         run = board.runs.get(table.name)
-        rows.append(Row(table, run, run.status.value if run else "pending"))
+        rows.append(Row(table, run, run.status if run else "pending"))
     return sorted(rows, key=lambda row: (_RANKS[row.state], row.table.tier or 10, row.table.name))

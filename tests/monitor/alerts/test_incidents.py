@@ -2,6 +2,9 @@ import random
 
 import pytest
 
+from monitor.alerts.ledger import read
+from monitor.alerts.model import Incident
+from monitor.alerts.suspects import suspects
 from monitor.store import accepted, schema
 from tests.rota import DAY, table
 
@@ -202,6 +205,56 @@ def test_a_cause_found_later_takes_over_its_dependants_threads(rota, slack):
     ]
     assert merged.text.startswith("⚪ Closed: d2\nIts cause is upstream, in root.")
     assert not merged.replies
+
+
+def test_a_group_whose_cause_is_found_becomes_that_one_incident(rota, slack):
+    rota.watch(*family(50)).report("fail", *(f"d{n}" for n in range(50))).wait("31s")
+    rota.report("fail", "root").wait("35s")
+    (first,) = slack.threads
+    assert first.text.startswith("🔴 root is failing")
+    assert "50 tables downstream" in first.text
+
+
+def test_upstream_tables_are_checked_out_of_turn_when_a_failure_begins(rota):
+    tables = [*family(2), table("nightly", check_every="0 3 * * *")]
+    rota.watch(*tables, table("x", upstream=["d1", "nightly"])).report("pass", *rota.board.tables)
+    well = rota.board.runs["x"]
+    failing = rota.report("fail", "x", "d0").board.runs["x"]
+    assert not suspects(rota.board, [failing])
+    rota.board.runs["x"] = well
+    assert [each.name for each in suspects(rota.board, [failing])] == ["d1", "root", "well"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_whatever_happens_each_failure_has_one_incident_and_all_end_green(rota, slack, seed):
+    chance = random.Random(seed)
+    names = [f"t{n}" for n in range(12)]
+
+    def rewire():
+        kept = [name for name in names if chance.random() < 0.9]
+        tables = [table(t, upstream=chance.sample(kept[:n], n // 5)) for n, t in enumerate(kept)]
+        rota.watch(*tables, group_over=3, error_tries=2, reload_time="10m", flap_window="10m")
+        return kept
+
+    watched = rewire()
+    for _ in range(50):
+        status = chance.choice(["pass", "pass", "fail", "warn", "error", "skipped"])
+        some = chance.sample(watched, chance.choice([1, 2, 6]))
+        rota.report(status, *some, unreachable=status == "error" and chance.random() < 0.5)
+        with rota.store.read() as connection:
+            stored = read(connection, Incident)
+        held = [name for each in stored if not each.of_source for name in each.faults]
+        assert len(held) == len(set(held))
+        assert status not in ("fail", "warn") or set(some) <= set(held)
+        assert status != "pass" or not set(some) & set(held)
+        rota.wait(chance.choice(["5s", "40s", "6m"]), "20s")
+        if chance.random() < 0.15:
+            rota.restart()
+        if chance.random() < 0.1:
+            watched = rewire()
+    rota.report("pass", *watched).wait("30m", "10s")
+    assert (rota.board.open_incidents, rota.board.queued_alerts) == ({}, 0)
+    assert {first.text[0] for first in slack.threads} <= {"✅", "⚪"}
 
 
 def test_a_dependant_has_time_to_reload_and_then_stands_alone(rota, slack):

@@ -1,4 +1,4 @@
-"""Alerts on PostgreSQL, and through a real daemon that is killed."""
+"""Alerts on PostgreSQL, and through a real daemon."""
 
 import sys
 from datetime import timedelta
@@ -16,6 +16,8 @@ from tests.rota import Rota, table
 from tests.site import app_of
 from tests.slack import TOKEN, FakeSlack
 from tests.warehouses import ParquetWarehouse
+
+TABLEWATCH = Path(sys.executable).with_name("tablewatch")
 
 
 @pytest.fixture
@@ -53,8 +55,8 @@ def test_a_daemon_killed_while_slack_is_down_loses_nothing(tmp_path, slack):
     watched = {"name": "t", "check_every": "1s", "checks": [{"type": "duplicates", "key": "id"}]}
     alerts = {"group_wait": "0s", "slack": slack.bot}
     project = Project(tmp_path, warehouse.source).configure(watched, alerts=alerts)
-    tablewatch, url = Path(sys.executable).with_name("tablewatch"), f"http://127.0.0.1:{port}"
-    command = [tablewatch, "run", "-c", project.path, "--listen", port]
+    url = f"http://127.0.0.1:{port}"
+    command = [TABLEWATCH, "run", "-c", project.path, "--listen", port]
     options = {"log": tmp_path / "log", "ready": answers(f"{url}/readyz")}
 
     slack.down = True
@@ -70,3 +72,22 @@ def test_a_daemon_killed_while_slack_is_down_loses_nothing(tmp_path, slack):
         pages = [requests.get(url + path, timeout=10).text for path in ("/metrics", "/alerts")]
     assert [first.text[0] for first in slack.threads] == ["✅"]
     assert TOKEN not in "".join([*pages, daemon.output])
+
+
+def test_a_cause_that_is_seldom_checked_is_named_in_the_first_message(tmp_path, slack):
+    warehouse, port = ParquetWarehouse(tmp_path), free_port()
+    checks = [{"type": "duplicates", "key": "id"}]
+    root = {"name": "root", "check_every": "300d", "checks": checks}
+    leaf = {"name": "leaf", "check_every": "1s", "checks": checks, "upstream": "root"}
+    for name in ("root", "leaf"):
+        warehouse.write(name, pa.table({"id": [1, 2]}))
+    project = Project(tmp_path, warehouse.source)
+    project.configure(root, leaf, alerts={"group_wait": "3s", "slack": slack.bot})
+    command = [TABLEWATCH, "run", "-c", project.path, "--listen", port]
+    checked = answers(f"http://127.0.0.1:{port}/api/results", '"root"')
+    with running(command, log=tmp_path / "log", ready=checked) as daemon:
+        daemon.wait_until(answers(f"http://127.0.0.1:{port}/api/results", '"leaf"'), 60)
+        for name in ("root", "leaf"):
+            warehouse.write(name, pa.table({"id": [1, 1]}))
+        daemon.wait_until(lambda: slack.posts, 60)
+    assert slack.posts[0].text.startswith("🔴 root is failing")

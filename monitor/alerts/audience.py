@@ -1,0 +1,42 @@
+"""Who is to hear of an incident, going by routes and silences, and how urgently."""
+
+from checks.results import worst
+from monitor.alerts import wording
+from monitor.alerts.lineage import Lineage
+from monitor.alerts.model import Incident
+from monitor.alerts.settings import AlertSettings
+from monitor.store.silences import Silence
+
+
+class Audience:
+    def __init__(self, settings: AlertSettings, lineage: Lineage) -> None:
+        self._settings, self._lineage = settings, lineage
+        self.silences: list[Silence] = []
+
+    def channels(self, incident: Incident) -> set[str]:
+        """Each table in an incident brings its own route, so its owners hear of the cause."""
+        channels: set[str] = set()
+        if incident.active and not self.muted(incident):
+            for name, table in self._lineage.tables_of(incident).items():
+                faults = incident.faults.get(name, {}).values()
+                severity = worst(f.status for f in faults) if faults else incident.severity
+                if not self.silenced(name):
+                    channels.update(self._settings.route(table, severity))
+        return channels
+
+    def silenced(self, table: str) -> bool:
+        return any(silence.covers(table) for silence in self.silences)
+
+    def partly_silenced(self, incident: Incident) -> bool:
+        return bool(self.silences) and any(map(self.silenced, self._lineage.tables_of(incident)))
+
+    def muted(self, incident: Incident) -> bool:
+        """Silencing a cause silences its effects. Nothing keeps an incident from turning green."""
+        if not self.silences or incident.closed_at:
+            return False
+        tables = self._lineage.tables_of(incident) if incident.of_source else [incident.subject]
+        return all(map(self.silenced, tables))
+
+    def urgency(self, incident: Incident) -> tuple[int, int, str]:
+        tier = wording.tier(self._lineage.tables_of(incident).values())
+        return tier or 10, incident.severity.rank, incident.subject
