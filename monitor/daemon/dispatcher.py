@@ -106,7 +106,10 @@ class Dispatcher:
 
     def _publish(self, runs: Sequence[Run]) -> None:
         if self.active():  # a query that a stop cancelled is no news
+            upstream = self._publisher.suspects(runs)
             self._publisher.publish(runs, self._clock())
+            for group in groups(upstream):
+                self.submit(group, self._clock())
 
     def _failed(self, tables: list[Table], error: Unreachable) -> list[Run]:
         outcomes = (Outcome.failed(table, error) for table in tables)

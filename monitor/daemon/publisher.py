@@ -10,6 +10,7 @@ from checks.results import Result, Status
 from checks.table import Table
 from checks.wording import count
 from monitor.alerts.service import Alerts
+from monitor.alerts.suspects import suspects
 from monitor.board import Board, Budget
 from monitor.daemon.logs import log, survived
 from monitor.metrics.service import Metrics
@@ -40,6 +41,9 @@ class Publisher:
     def close(self) -> None:
         self.watch((), {})
         self._board.clear()
+
+    def suspects(self, runs: Sequence[Run]) -> list[Table]:
+        return suspects(self._board, runs)
 
     def publish(self, runs: Sequence[Run], now: datetime) -> None:
         """Leaves out the runs that a reload overtook."""
