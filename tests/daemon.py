@@ -12,7 +12,7 @@ TABLEWATCH = [sys.executable, "-m", "monitor"]
 
 @contextmanager
 def daemon(config, *options, command="run", ready="/readyz", **keywords):
-    """Yields the process, with `get(path)` and `results()` added."""
+    """Yields the process, with the functions below added."""
     address = f"127.0.0.1:{free_port()}"
     arguments = [command, "-c" if command == "run" else "--dir", config, "--listen", address]
     log = config.parent / f"{address}.log"
@@ -26,5 +26,15 @@ def daemon(config, *options, command="run", ready="/readyz", **keywords):
         def results():
             return {(r["table"], r["check"]): r for r in json.loads(get("/api/results"))["results"]}
 
+        def statuses():
+            """By table, where each has one check."""
+            return {table: result["status"] for (table, _), result in results().items()}
+
+        def metric(prefix):
+            """The sum of the series that start so."""
+            lines = (line for line in get("/metrics").splitlines() if line.startswith(prefix))
+            return sum(float(line.rpartition(" ")[2]) for line in lines)
+
         process.address, process.get, process.results = address, get, results
+        process.statuses, process.metric = statuses, metric
         yield process

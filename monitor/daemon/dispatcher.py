@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -59,6 +59,10 @@ class Dispatcher:
             work = partial(self._run, group.source, free, due)
             self.pool(group.source).submit(group.tier, work, free, checks)
 
+    def run_now(self, tables: Iterable[Table]) -> None:
+        for group in groups(tables):
+            self.submit(group, self._clock())
+
     def report_hangs(self) -> None:
         """Not every wait can be given a timeout, and old results must not go on looking healthy."""
         for name, source in self._runner.sources.items():
@@ -86,8 +90,7 @@ class Dispatcher:
             self._busy.difference_update(names)
             self._reported.difference_update(names)
         # A reload could not queue these, since they were busy.
-        for edited in groups(t for t in self._current(names) if t is not tables.get(t.name)):
-            self.submit(edited, self._clock())
+        self.run_now(t for t in self._current(names) if t is not tables.get(t.name))
 
     def _check(
         self, source: str, tables: list[Table], due: datetime, progress: Callable[[], None]
@@ -106,10 +109,7 @@ class Dispatcher:
 
     def _publish(self, runs: Sequence[Run]) -> None:
         if self.active():  # a query that a stop cancelled is no news
-            upstream = self._publisher.suspects(runs)
-            self._publisher.publish(runs, self._clock())
-            for group in groups(upstream):
-                self.submit(group, self._clock())
+            self.run_now(self._publisher.publish(runs, self._clock()))
 
     def _failed(self, tables: list[Table], error: Unreachable) -> list[Run]:
         outcomes = (Outcome.failed(table, error) for table in tables)

@@ -97,6 +97,7 @@ class Leader:
         self._publisher.watch(config.sources, tables)
         self._runner.watch(config.sources, tables)
         self._alerts.configure(config.alerts)
+        self._watchlist.inspect()
         scheduled = groups(tables.values())
         self._scheduler.replace(
             [
@@ -105,9 +106,9 @@ class Leader:
                 (_PRUNING, lambda _: self._pruner.submit(0, self._prune)),
             ]
         )
-        self._watchlist.inspect()
-        for group in groups(table for name, table in tables.items() if table is not old.get(name)):
-            self._dispatcher.submit(group, self._clock())
+        self._dispatcher.run_now(
+            table for name, table in tables.items() if table is not old.get(name)
+        )
 
     def _prune(self, _: object) -> None:
         with survived("prune the store"):

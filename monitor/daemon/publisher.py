@@ -42,20 +42,18 @@ class Publisher:
         self.watch((), {})
         self._board.clear()
 
-    def suspects(self, runs: Sequence[Run]) -> list[Table]:
-        return suspects(self._board, runs)
-
-    def publish(self, runs: Sequence[Run], now: datetime) -> None:
-        """Leaves out the runs that a reload overtook."""
+    def publish(self, runs: Sequence[Run], now: datetime) -> list[Table]:
+        """Leaves out the runs that a reload overtook. Returns the tables to check out of turn."""
         with self._lock:
             runs = [run for run in runs if self._tables.get(run.table.name) is run.table]
             steps = [(self._board.runs.get(run.table.name), run) for run in runs]
+            upstream = suspects(self._board, runs)
             for run in runs:
                 self._board.runs[run.table.name] = run
                 if run.status not in (Status.FAIL, Status.ERROR):
                     self._board.last_success[run.table.name] = run.at
         if not runs:
-            return
+            return []
         self._metrics.record(runs)
         with survived("update incidents"):
             self._alerts.observe(runs, now)
@@ -69,6 +67,7 @@ class Publisher:
                 with self._store.write() as connection:
                     history.record(connection, changed)
                 self._unrecorded.difference_update(run.table.name for run in changed)
+        return upstream
 
     def note_budget(self, source: str, budget: Budget) -> None:
         with self._lock:

@@ -70,7 +70,7 @@ class Watchlist:
             self._submit(source, self._found[source], self._clock(), blocking=True)
 
     def _submit(self, source: str, found: Discovery, _: datetime, blocking: bool = False) -> None:
-        if found not in self._busy or blocking:
+        if found not in self._busy:
             self._busy.add(found)
             work = partial(self._discover, source, found)
             self._dispatcher.pool(source).submit(0, work, blocking=blocking)

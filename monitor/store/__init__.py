@@ -102,6 +102,8 @@ class Store:
                 cause += "; restore it from a backup, or move it aside to start afresh"
             elif "readonly" in cause or "unable to open" in cause:
                 cause += "; make the file and its folder writable"
+            elif "disk" in cause:
+                cause += "; check that its disk has room"
             raise StoreError(f"cannot use the store {self.name}: {cause}") from None
 
 

@@ -1,13 +1,16 @@
 import threading
 from datetime import UTC, datetime, timedelta
+from queue import SimpleQueue
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from checks.cron import Cron
 from checks.table import Table
+from monitor.daemon import pool as pools
 from monitor.daemon.pool import Pool
-from monitor.daemon.schedule import Turns, groups
+from monitor.daemon.schedule import Scheduler, Turns, groups
 
 NEW_YORK = ZoneInfo("America/New_York")
 
@@ -62,3 +65,29 @@ def test_a_pool_is_bounded_and_takes_the_most_important_work_first():
     release.set()
     assert pool.drain(30)
     assert order == [1, 2, 3]
+
+
+def test_work_that_has_waited_long_goes_before_more_important_work(monkeypatch):
+    pool, release, order = Pool("p", 1), threading.Event(), []
+    pool.submit(1, lambda _: release.wait())
+    for second, tier in [(0, 2), (299, 1), (301, 1)]:
+        monkeypatch.setattr(pools, "time", SimpleNamespace(monotonic=lambda at=second: at))
+        pool.submit(tier, lambda _, second=second: order.append(second))
+    release.set()
+    assert pool.drain(30)
+    assert order == [299, 0, 301]
+
+
+def test_after_downtime_a_task_runs_once_even_if_a_reload_comes_first():
+    scheduler, turns, calls = Scheduler(lambda _: None), Turns(timedelta(days=1)), SimpleQueue()
+    scheduler.start()
+    scheduler.replace([(turns, lambda _: calls.put("replaced"))])
+    inner, long_ago = scheduler._scheduler, datetime(2020, 1, 1, tzinfo=UTC)
+    inner.pause()
+    inner.modify_job(scheduler._jobs[turns], next_run_time=long_ago)
+    scheduler.replace([(turns, calls.put)])
+    inner.resume()
+    assert calls.get(timeout=30) == long_ago
+    assert inner.get_job(scheduler._jobs[turns]).next_run_time > datetime.now(UTC)
+    scheduler.stop()
+    assert calls.empty()

@@ -1,0 +1,276 @@
+"""A leader on a real store, with sources that a test can hang and turns that it gives itself."""
+
+import logging
+import threading
+from collections import defaultdict
+from contextlib import closing
+from datetime import UTC, datetime
+from queue import SimpleQueue
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from checks.schema import Schema
+from checks.window import Facts
+from monitor import config as configuration
+from monitor import daemon
+from monitor.board import Board
+from monitor.daemon import logs, pool
+from monitor.daemon.leader import Leader
+from monitor.engines.duckdb import DuckDBSource
+from monitor.engines.engine import Engine
+from monitor.engines.layout import Layout, Piece
+from monitor.errors import Unreachable
+from monitor.metrics.service import Metrics
+from monitor.runner import views
+from monitor.sql import terms
+from monitor.store import Store, StoreError, history
+from monitor.web.app import create_app
+
+NOW = datetime(2026, 7, 1, 12, tzinfo=UTC)
+PATIENCE = 30
+SCHEMA = terms.schema_of((("id", "INTEGER"),), "duckdb")
+
+
+class Gate:
+    """Notes each call of a source, and holds it while the gate is shut."""
+
+    def __init__(self):
+        self.calls, self.arrivals, self.open = [], SimpleQueue(), threading.Event()
+        self.error, self.rows = None, 1
+        self.open.set()
+
+    def enter(self, name):
+        self.calls.append(name)
+        if not self.open.is_set():
+            self.arrivals.put(name)
+            self.open.wait()
+        if self.error:
+            raise self.error
+
+    def arrival(self):
+        return self.arrivals.get(timeout=PATIENCE)
+
+
+class GatedEngine(Engine):
+    def names(self, glob="*"):
+        self.gate.enter(glob)
+        return ["found"]
+
+    def layout(self, table, at):
+        self.gate.enter(table.name)
+        schema = Schema(()) if not self.gate.rows else SCHEMA
+        return Layout(table.name, Facts(schema), [Piece(fingerprint=str(self.gate.rows))])
+
+    def measure(self, scans, advance):
+        for scan in scans:
+            for measure, spans in scan.needs.items():
+                scan.cells[measure] = dict.fromkeys(spans, (self.gate.rows,))
+
+    def execute(self, sql, cost, at):
+        raise NotImplementedError
+
+    def cancel(self):
+        pass
+
+
+class Rig:
+    def __init__(self, folder, store):
+        self.path, self.store, self.board = folder / "tablewatch.yaml", store, Board()
+        self.gates, self.lease = defaultdict(Gate), SimpleNamespace(held=True, term=1)
+        self.seconds, self.slots, self.leader = 0, 1, None
+
+    def replace(self, tasks):
+        self.tasks = list(tasks)
+
+    def configure(self, *tables, files=None):
+        paths = {"a": "a", "b": "b", **(files or {})}
+        document = {
+            "sources": {name: {"type": "duckdb", "path": path} for name, path in paths.items()},
+            "defaults": {"source": "a", "checks": [{"type": "row_count", "min": 1}]},
+            "tables": [{"name": t} if isinstance(t, str) else t for t in tables],
+        }
+        self.path.write_text(yaml.safe_dump(document))
+        self.config = configuration.load(self.path)
+        if not self.leader:
+            parts = self.store, self.lease, self.board, Metrics(self.config.metrics, self.board)
+            self.leader = Leader(self.config, *parts, self, lambda: NOW)
+        self.step()
+
+    def step(self, seconds=0):
+        self.seconds += seconds
+        self.leader.step(self.config)
+
+    def turn(self):
+        for _, task in self.tasks:
+            task(NOW)
+
+    def settle(self, *sources):
+        for source in sources or "abab":
+            assert self.leader._dispatcher.pool(source).drain(PATIENCE)
+        return {name: run.status for name, run in self.board.runs.items()}
+
+
+@pytest.fixture
+def rig(tmp_path, monkeypatch):
+    def open_source(source, notes):
+        engine = GatedEngine(source, notes)
+        engine.gate = rig.gates[source.path.name]
+        return engine
+
+    with closing(Store(str(tmp_path / "state.db"))) as store:
+        rig = Rig(tmp_path, store)
+        monkeypatch.setattr(DuckDBSource, "open", open_source)
+        monkeypatch.setattr(DuckDBSource, "slots", property(lambda _: rig.slots))
+        monkeypatch.setattr(pool, "time", SimpleNamespace(monotonic=lambda: rig.seconds))
+        yield rig
+        for gate in rig.gates.values():
+            gate.open.set()
+        rig.leader.stop(PATIENCE)
+
+
+def test_a_table_never_runs_twice_at_once_and_missed_turns_do_not_pile_up(rig):
+    rig.slots, gate = 4, rig.gates["a"]
+    gate.open.clear()
+    rig.configure("t")
+    gate.arrival()
+    for _ in range(5):
+        rig.turn()
+    gate.open.set()
+    assert rig.settle() == {"t": "pass"}
+    assert gate.calls == ["t"]
+
+
+def test_tier_1_goes_first(rig):
+    rig.configure("none", {"name": "three", "tier": 3}, {"name": "one", "tier": 1})
+    rig.settle()
+    rig.turn()
+    rig.settle()
+    assert rig.gates["a"].calls == ["one", "three", "none"] * 2
+
+
+def test_a_hung_source_delays_no_other_and_turns_to_error(rig):
+    rig.configure({"name": "hung", "tier": 1}, "behind", {"name": "other", "source": "b"})
+    rig.settle()
+    rig.gates["a"].open.clear()
+    rig.turn()
+    rig.gates["a"].arrival()
+    assert set(rig.settle("b").values()) == {"pass"}
+    rig.step(seconds=1_201)
+    assert rig.settle("b") == {"hung": "error", "behind": "error", "other": "pass"}
+    for _ in range(2):
+        assert not rig.board.open_incidents
+        rig.turn()
+        rig.step()
+    assert rig.board.open_incidents == {"error": 1}
+    rig.gates["a"].open.set()
+    assert set(rig.settle().values()) == {"pass"}
+
+
+def test_a_hung_source_holds_up_no_alert(rig, monkeypatch):
+    monkeypatch.setattr(views, "_PATIENCE_SECONDS", 0.01)
+    rig.configure("t")
+    rig.settle()
+    rig.gates["a"].open.clear()
+    table = rig.board.tables["t"]
+    assert views.query_for(rig.leader._runner, table, table.checks[0], (), NOW) is None
+
+
+def test_tables_wait_for_their_discovery_and_turn_to_error_if_it_hangs(rig):
+    rig.slots, gate = 4, rig.gates["a"]
+    gate.open.clear()
+    rig.configure("f*", "listed")
+    gate.arrival()
+    rig.turn()
+    rig.step(seconds=1_201)
+    assert gate.calls == ["f*"]
+    assert rig.settle("b") == {"f*": "error", "listed": "error"}
+    gate.open.set()
+    assert rig.settle().keys() == {"found", "listed"}
+
+
+def test_a_run_that_a_reload_overtakes_is_dropped_and_done_again(rig):
+    rig.gates["a"].open.clear()
+    rig.configure("edited", "removed")
+    rig.gates["a"].arrival()
+    rig.configure({"name": "edited", "checks": [{"type": "row_count", "min": 5}]})
+    rig.gates["a"].open.set()
+    assert rig.settle() == {"edited": "fail"}
+    assert [change.status for change in history.changes_of(rig.store, "edited")] == ["fail"]
+
+
+def test_a_run_on_a_source_that_has_moved_is_dropped_and_done_again(rig):
+    rig.gates["a"].open.clear()
+    rig.gates["moved"].rows = 0
+    rig.configure("t")
+    rig.gates["a"].arrival()
+    rig.configure("t", files={"a": "moved"})
+    rig.gates["a"].open.set()
+    assert rig.settle() == {"t": "fail"}
+
+
+def test_a_reload_runs_only_what_it_changed(rig):
+    rig.configure("old")
+    rig.settle()
+    rig.configure("old", "new")
+    rig.settle()
+    assert rig.gates["a"].calls == ["old", "new"]
+
+
+def test_a_new_failure_has_its_upstream_checked_out_of_turn(rig):
+    rig.configure({"name": "up", "source": "b"}, {"name": "down", "upstream": ["up"]})
+    rig.settle()
+    rig.gates["a"].rows = rig.gates["b"].rows = 0
+    rig.leader._dispatcher.run_now([rig.board.tables["down"]])
+    assert rig.settle() == {"up": "fail", "down": "fail"}
+
+
+def test_a_leader_whose_lease_lapsed_and_came_back_does_nothing_more(rig):
+    rig.gates["a"].open.clear()
+    rig.configure("t")
+    rig.gates["a"].arrival()
+    rig.lease.term += 1
+    rig.gates["a"].open.set()
+    assert rig.settle() == {}
+    with pytest.raises(StoreError, match="no longer the leader"), rig.leader._store.write():
+        pass
+
+
+def test_an_outage_takes_two_lines_of_the_log(rig, caplog):
+    caplog.set_level(logging.INFO)
+    rig.gates["a"].error = Unreachable("it is down")
+    rig.configure(*(f"t{n}" for n in range(50)))
+    for error in (Unreachable("it is down"), None):
+        rig.settle()
+        rig.gates["a"].error = error
+        rig.turn()
+    rig.settle()
+    assert caplog.messages == [
+        "cannot check 50 tables in a: it is down",
+        "checking 50 tables in a again",
+    ]
+
+
+def test_an_error_that_repeats_is_logged_every_five_minutes(caplog, monkeypatch):
+    for second in range(600):
+        monkeypatch.setattr(logs, "time", SimpleNamespace(monotonic=lambda at=second: at))
+        with logs.survived("repeat"):
+            raise StoreError("it is down")
+    assert caplog.messages == ["could not repeat: it is down"] * 2
+
+
+def test_a_stalled_scheduler_fails_healthz_and_lets_the_lease_go(rig, monkeypatch):
+    rig.configure("t")
+    monkeypatch.setattr(daemon, "time", SimpleNamespace(monotonic=lambda: rig.seconds))
+    service, renewals = daemon.Daemon(rig.path, lambda: NOW, None, None), []
+    monkeypatch.setattr(service._lease, "renew", lambda: renewals.append(rig.seconds))
+    client, answers = create_app(service).test_client(), []
+    for rig.seconds in (59, 61):
+        answers.append(client.get("/healthz"))
+        service._renew()
+    service._lease.release()
+    service.store.close()
+    assert [answer.status_code for answer in answers] == [200, 503]
+    assert answers[1].text == "the scheduler has stalled for 61s\n"
+    assert renewals == [59]
