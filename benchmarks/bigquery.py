@@ -150,8 +150,8 @@ def report(label: str, tables: int, jobs: list[Job]) -> None:
     listings = sum(job.lists_partitions for job in jobs)
     print(
         f"{label}: {len(jobs):,} billed queries ({listings:,} list partitions) against {naive:,}"
-        f" for one per table per pass, {naive / len(jobs):.0f} times fewer;"
-        f" {size(billed)} against {size(naive * LEAST)}, {naive * LEAST / billed:.0f} times less"
+        f" for one per table per pass, a ratio of {naive / len(jobs):.0f};"
+        f" {size(billed)} against {size(naive * LEAST)}, a ratio of {naive * LEAST / billed:.0f}"
     )
 
 
