@@ -6,6 +6,7 @@ fingerprint: that of the file and its write-ahead log.
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,11 +72,14 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
 
     def describe(self, tables: Sequence[Table], at: datetime, costs: dict[str, Cost]) -> Layouts:
         self._refresh()
-        return super().describe(tables, at, costs)
+        # Opening the file is slow, so views share one opening. Tables need none.
+        has_views = any((entry := self._entry(t)) and entry.size is None for t in tables)
+        with self.connected() if has_views else nullcontext():
+            return super().describe(tables, at, costs)
 
     def layout(self, table: Table, at: datetime) -> Layout:
         fingerprint, entries = self._catalog
-        entry = entries.get(("main", *names.fold(table.name))[-2:])
+        entry = self._entry(table)
         if entry is None:
             near = [e.path for e in entries.values() if e.path[1][:1] in table.name][:500]
             hint = suggestion(table.name, (names.join(*path) for path in near))
@@ -88,6 +92,9 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
         with self.connected():
             columns = tuple(row[:2] for row in self.fetch(f"DESCRIBE {relation}"))
         return Layout(relation, Facts(terms.schema_of(columns, "duckdb")), kind="view")
+
+    def _entry(self, table: Table) -> _Entry | None:
+        return self._catalog[1].get(("main", *names.fold(table.name))[-2:])
 
     def _refresh(self) -> None:
         # Taken before any reading, so a write in between leaves the measurements marked stale.
