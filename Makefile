@@ -29,7 +29,7 @@ bench: dev
 	$(BIN)/python -m benchmarks.peers
 
 soak: dev servers
-	TABLEWATCH_SOAK=1 $(BIN)/pytest tests/integration/test_faults.py
+	TABLEWATCH_SOAK=1 $(BIN)/pytest tests/integration/faults -s
 
 dev: $(VENV)/.dev
 

@@ -18,6 +18,7 @@ from monitor.errors import SourceError, Unreachable, UserError
 from monitor.runner import Runner
 from monitor.runner.outcome import Outcome
 from monitor.runs import Cost, Run
+from monitor.store import StoreError
 
 _HUNG_TIMEOUTS = 2
 
@@ -37,6 +38,8 @@ class Dispatcher:
         """The tables that are queued or running."""
         self._reported: set[str] = set()
         """The busy tables that have been reported as hung since their last turn."""
+        self._owed: dict[str, bool] = {}
+        """The tables whose last run the store spoiled, and whether each is yet to be retried."""
         self._lock = threading.Lock()
 
     def pool(self, source: str) -> Pool:
@@ -74,6 +77,16 @@ class Dispatcher:
                 error = Unreachable('the source has not answered for twice its "timeout"')
                 self._publish(self._failed(self._current(news), error))
 
+    def retry(self) -> None:
+        """Gives back a turn that the store spoiled. Only once, since a run may be billed."""
+        with self._lock:
+            owed = [name for name, due in self._owed.items() if due and name not in self._busy]
+        if owed:
+            with suppress(StoreError), self._runner.store.read():
+                with self._lock:
+                    self._owed |= dict.fromkeys(self._owed.keys() & owed, False)
+                self.run_now(self._current(owed))
+
     def drain(self, seconds: float) -> bool:
         """Waits for all work to end, and says whether it did."""
         deadline = time.monotonic() + seconds
@@ -100,6 +113,12 @@ class Dispatcher:
             runs = self._runner.run(tables, at, advance=lambda _: progress())
         except UserError as error:  # the store is out of order
             runs = self._failed(tables, Unreachable(str(error)))
+            with self._lock:
+                self._owed = {table.name: True for table in tables} | self._owed
+        else:
+            with self._lock:
+                for table in tables:
+                    self._owed.pop(table.name, None)
         progress()
         share, delay = (time.monotonic() - started) / len(runs), max((at - due).total_seconds(), 0)
         self._publish([replace(run, duration=share, delay=delay) for run in runs])

@@ -237,6 +237,21 @@ def test_a_leader_whose_lease_lapsed_and_came_back_does_nothing_more(rig):
         pass
 
 
+@pytest.mark.parametrize(("error", "status"), [(None, "pass"), (StoreError("full"), "error")])
+def test_a_turn_that_the_store_spoiled_is_retried_once(rig, error, status):
+    gate = rig.gates["a"]
+    gate.error = StoreError("restarting")
+    gate.open.clear()
+    rig.configure("t")
+    gate.open.set()
+    assert rig.settle() == {"t": "error"}
+    gate.error = error
+    for _ in range(3):
+        rig.step()
+        assert rig.settle() == {"t": status}
+    assert gate.calls == ["t", "t"]
+
+
 def test_an_outage_takes_two_lines_of_the_log(rig, caplog):
     caplog.set_level(logging.INFO)
     rig.gates["a"].error = Unreachable("it is down")
