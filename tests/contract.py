@@ -50,6 +50,8 @@ def outcome(result):
 class EngineContract(DiffContract):
     fingerprints = True
     """Whether the engine, as tested, can tell that a table is unchanged."""
+    zones = True
+    """Whether a column can hold a time with a zone."""
     seeds = 3
 
     @pytest.fixture
@@ -116,6 +118,8 @@ class EngineContract(DiffContract):
             "seconds": (pa.int64(), int(instant.timestamp()), "epoch_seconds"),
             "millis": (pa.int64(), int(instant.timestamp()) * 1000, "epoch_millis"),
         }
+        if not self.zones:
+            del columns["zoned"]
         schema = pa.schema({name: column[0] for name, column in columns.items()})
         name = write("instants", [{name: column[1] for name, column in columns.items()}], schema)
         checks = [
@@ -197,7 +201,7 @@ class EngineContract(DiffContract):
         table = pa.table(data)
         name = write("spellings", table.to_pylist(), table.schema)
         for partition in (
-            {"column": "zoned"},
+            *[{"column": "zoned"}] * self.zones,
             {"column": "wall"},
             {"column": "label"},
             {"column": "label", "format": "%Y-%m-%d"},

@@ -1,13 +1,13 @@
 """What the least and greatest values in some rows say about their times."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, tzinfo
 from typing import Any, NamedTuple
 
 from checks.formats import Format
 from checks.measures import Newest
 from checks.partitioning import TimeColumn
-from checks.periods import ALL, UNDATED, Span
+from checks.periods import ALL, UNDATED, Span, from_millis, from_wall, to_millis
 from checks.table import Table
 
 _TRUNCATED = 16
@@ -51,23 +51,24 @@ class Clock:
         asked = {measure.time for measure in measures if isinstance(measure, Newest)}
         # `Piece.newest` is by column, so it cannot serve one that is read in two formats.
         self.times = [t for t in asked if sum(t.columns == other.columns for other in asked) == 1]
-        every = (*self.times, *filter(None, [self.partition]))
-        self.columns = sorted({column for time in every for column in time.columns})
+        self._every = {*self.times, *filter(None, [self.partition])}
+        self.columns = sorted({column for time in self._every for column in time.columns})
         self.identity = self.zone, self.partition, frozenset(self.times)
 
-    def place(self, bounds_of: Callable[[str], Bounds | None]) -> Placement:
-        known = {column: bounds_of(column) for column in self.columns}
+    def place(self, known: Mapping[str, Bounds | None]) -> Placement:
+        """From the bounds of each of `columns`."""
+        found = {t: _ends([known[c] for c in t.columns], t, self.zone) for t in self._every}
         newest = {}
         for time in self.times:
             bounds = [known[column] for column in time.columns]
-            if all(b and b.tight for b in bounds) and (ends := _ends(bounds, time, self.zone)):
+            if all(each and each.tight for each in bounds) and (ends := found[time]):
                 newest[time.columns] = ends[1]
         if not self.partition:
             return Placement(ALL, True, newest)
         bounds = [known[column] for column in self.partition.columns]
         if any(each and each.low is None for each in bounds):
             return Placement(UNDATED, True, newest)
-        if not (ends := _ends(bounds, self.partition, self.zone)):
+        if not (ends := found[self.partition]):
             return Placement(ALL, True, newest)
         span = Span(ends[0].start, ends[1].end)
         return Placement(span, all(each and each.nulls == 0 for each in bounds), newest)
@@ -85,7 +86,7 @@ def _ends(
         first, last = _span(lows, time, zone), _span(highs, time, zone)
     except (ValueError, OverflowError):
         return None
-    return (first, last) if first <= last else None
+    return (first, last) if first <= last and last.start < last.end else None
 
 
 def _is_ordered(values: Sequence[Any], format: Format | None) -> bool:
@@ -96,7 +97,9 @@ def _is_ordered(values: Sequence[Any], format: Format | None) -> bool:
 
 def _span(values: Sequence[Any], time: TimeColumn, zone: tzinfo) -> Span:
     if isinstance(values[0], datetime):
-        return Format().span(values[0].isoformat(timespec="milliseconds"), zone)
+        moment = values[0] if values[0].tzinfo else from_wall(values[0], zone)
+        millis = to_millis(moment)
+        return Span(from_millis(millis), from_millis(millis + 1))
     if isinstance(values[0], date):
         return Format().span(values[0].isoformat(), zone)
     if not isinstance(values[0], str) and not time.format:

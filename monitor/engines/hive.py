@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
+from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
 from checks.fields import WEEKDAYS
+from checks.partitioning import TimeColumn
 from checks.periods import ALL, Span
 from checks.table import Table
 
@@ -34,8 +36,15 @@ def keys_of(folder: str) -> Keys:
 
 def span_of(keys: Keys, table: Table) -> Span:
     """Where a partition's rows lie on the table's partition column; `ALL` if the keys don't say."""
+    if table.partition is None:
+        return ALL
+    return _span_of(tuple(keys.items()), table.partition.time, table.timezone)
+
+
+@lru_cache(maxsize=16_384)
+def _span_of(keys: tuple[tuple[str, str | None], ...], time: TimeColumn, zone: tzinfo) -> Span:
     try:
-        return table.partition.time.span(keys, table.timezone) if table.partition else ALL
+        return time.span(dict(keys), zone)
     except (KeyError, ValueError):
         return ALL
 

@@ -50,6 +50,8 @@ class TrinoWarehouse:
     def _type(self, type_):
         if pa.types.is_struct(type_):
             return f"ROW({', '.join(f'{f.name} {self._type(f.type)}' for f in type_)})"
+        if pa.types.is_list(type_):
+            return f"ARRAY({self._type(type_.value_type)})"
         if pa.types.is_timestamp(type_):
             if self.catalog == "hive":  # whose tables cannot hold a zone
                 return "timestamp(3)"
@@ -61,6 +63,8 @@ class TrinoWarehouse:
             written = "NULL"
         elif pa.types.is_struct(type_):
             written = f"ROW({', '.join(self._literal(value[f.name], f.type) for f in type_)})"
+        elif pa.types.is_list(type_):
+            written = f"ARRAY[{', '.join(self._literal(v, type_.value_type) for v in value)}]"
         else:
             written = "'" + str(value).removesuffix("+00:00").replace("'", "''") + "'"
         return f"CAST({written} AS {self._type(type_)})"

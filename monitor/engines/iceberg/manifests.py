@@ -1,8 +1,9 @@
 """Turns a snapshot's manifests into pieces, one for each data file."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pyiceberg import transforms, types
@@ -51,6 +52,7 @@ class Manifests:
         self._clock = clock
         self._fields = {column: _find(table, column) for column in clock.columns}
         self._read: dict[str, _Manifest] = {}
+        self._partitions: dict[tuple[Any, ...], list[int]] = {}
 
     def __len__(self) -> int:
         return len(self._read)
@@ -66,6 +68,9 @@ class Manifests:
             return path, known or self._digest(manifest.fetch_manifest_entry(table.io), spec)
 
         self._read = dict(ExecutorFactory.get_or_create().map(read, listed))
+        self._partitions = defaultdict(list)
+        for file, *_ in self._data():
+            self._partitions[_partition(file)].append(file.file_size_in_bytes)
 
     def pieces(self) -> list[Piece]:
         positions, equalities = DeleteFileIndex(), defaultdict(list)
@@ -77,7 +82,7 @@ class Manifests:
                 equalities[_partition(file) if len(file.partition) else None].append(entry)
         pieces = []
         for file, sequence, placement in sorted(self._data(), key=lambda f: f.file.file_path):
-            near = (*equalities[None], *equalities[_partition(file)])
+            near = (*equalities[None], *equalities[_partition(file)]) if equalities else ()
             task = Task(
                 file,
                 positions.for_data_file(sequence, file, file.partition),
@@ -97,11 +102,7 @@ class Manifests:
 
     def partitions(self) -> list[tuple[int, int]]:
         """Each one's number of data files and their bytes."""
-        files, sizes = Counter[Any](), Counter[Any]()
-        for file, *_ in self._data():
-            files[key := _partition(file)] += 1
-            sizes[key] += file.file_size_in_bytes
-        return [(files[key], sizes[key]) for key in files]
+        return [(len(sizes), sum(sizes)) for sizes in self._partitions.values()]
 
     def delete_files(self) -> int:
         return sum(1 for _ in self._deletes())
@@ -112,7 +113,7 @@ class Manifests:
     def setting(self, table: Table) -> dict[str, Any]:
         """The `partition` setting that fits the current partition spec."""
         spec, schema = table.spec(), table.schema()
-        rows = {tuple(f.partition) for f, *_ in self._data() if f.spec_id == spec.spec_id}
+        rows = [key[1:] for key in self._partitions if key[0] == spec.spec_id]
         keys: list[dict[str, str | None]] = [{} for _ in rows] or [{}]
         for position, field in enumerate(spec.fields):
             if (column := schema.find_column_name(field.source_id)) is None:
@@ -144,7 +145,7 @@ class Manifests:
         return manifest
 
     def _place(self, file: DataFile, spec: PartitionSpec) -> Placement:
-        return self._clock.place(lambda column: _bounds(file, spec, self._fields[column]))
+        return self._clock.place({c: _bounds(file, spec, f) for c, f in self._fields.items()})
 
 
 def _find(table: Table, column: str) -> types.NestedField | None:
@@ -181,6 +182,7 @@ def _bounds(file: DataFile, spec: PartitionSpec, field: types.NestedField | None
     return bounds or rough
 
 
+@lru_cache(maxsize=4_096)
 def _period(number: int | None, transform: str, type_: types.IcebergType) -> Bounds | None:
     """The times in a partition that is so many hours, days, months or years after 1970."""
     if number is None:

@@ -3,10 +3,12 @@
 import glob
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 from fsspec import AbstractFileSystem
@@ -14,7 +16,7 @@ from pyarrow import fs
 
 from monitor.engines.embedded import Connection
 from monitor.engines.parquet import ParquetSource
-from monitor.engines.parquet.storage import File, Folder, Storage, Tree, is_hidden
+from monitor.engines.parquet.storage import Children, File, Folder, Storage, Tree, is_hidden
 from monitor.errors import SourceError, Unreachable
 
 _REQUEST_TIMEOUT = timedelta(seconds=30)
@@ -30,7 +32,19 @@ class Bucket(Storage):
         self._name = path.partition("/")[0]
         self._wanted: dict[str, File] = {}
 
-    def children(self, folder: str) -> list[tuple[str, bool]]:
+    def browse(self, root: str) -> Children:
+        if self._scheme == "s3":
+            return self._children
+        # On GCS, Arrow's shallow listing leaves out any folder that has no marker object.
+        index = defaultdict(list)
+        for path, listed in (self.walk(root, None) or {}).items():
+            folder = f"{root}/{path}".rstrip("/")
+            parent, _, name = folder.rpartition("/")
+            index[parent].append((name, True))
+            index[folder] += ((file.path.rpartition("/")[2], False) for file in listed.files)
+        return index.__getitem__
+
+    def _children(self, folder: str) -> list[tuple[str, bool]]:
         with self._listing(folder):
             found = self._client.get_file_info(fs.FileSelector(_key(folder)))
         return [(e.base_name, not e.is_file) for e in found if not is_hidden(e.base_name)]
@@ -46,7 +60,8 @@ class Bucket(Storage):
             steps = entry.path[prefix:].rstrip("/").split("/")
             name = steps.pop() if entry.is_file else None
             if not any(map(is_hidden, steps)):
-                listed = tree.setdefault("".join(f"{step}/" for step in steps if step), Folder())
+                for path in accumulate((f"{step}/" for step in steps if step), initial=""):
+                    listed = tree.get(path) or tree.setdefault(path, Folder())
                 if name:
                     listed.add(name, self._file(entry), flag)
         _outlast([file for listed in tree.values() for file in listed.files])

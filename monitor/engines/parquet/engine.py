@@ -23,7 +23,7 @@ from monitor.engines.embedded import Connection, EmbeddedEngine
 from monitor.engines.layout import Layout, Piece, digest
 from monitor.engines.parquet import ParquetSource
 from monitor.engines.parquet.reading import Columns, Reading, key_types, quoted
-from monitor.engines.parquet.storage import SUFFIXES, Disk, File, Storage, Tree, is_data
+from monitor.engines.parquet.storage import SUFFIXES, Children, Disk, File, Storage, Tree, is_data
 from monitor.engines.source import Notes
 from monitor.errors import BadQuery, SourceError, missing_extra
 from monitor.sql import terms
@@ -58,7 +58,7 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
     def names(self, glob: str = "*") -> list[str]:
         if self._only_file():
             return [names.join(PurePosixPath(self._root).stem)]
-        return sorted(self._tables_in(self._root))
+        return sorted(_tables_in(self._storage.browse(self._root), self._root))
 
     def layout(self, table: Table, at: datetime) -> Layout:
         flag = table.partition.ready_flag if table.partition else None
@@ -165,17 +165,18 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
                         return path + suffix, tree
         raise SourceError(f'no table "{name}" in {self._root}{suggestion(name, self.names())}')
 
-    def _tables_in(self, folder: str, *parents: str) -> Iterator[str]:
-        """A folder of data files or of partitions is a table; one of other folders is a schema."""
-        for name, is_folder in self._storage.children(folder):
-            if not is_folder and name.lower().endswith(SUFFIXES):
-                yield names.join(*parents, PurePosixPath(name).stem)
-            elif is_folder and "=" not in name:
-                inside = self._storage.children(f"{folder}/{name}")
-                if any("=" in each if nested else is_data(each) for each, nested in inside):
-                    yield names.join(*parents, name)
-                elif not parents:
-                    yield from self._tables_in(f"{folder}/{name}", name)
+
+def _tables_in(children: Children, folder: str, *parents: str) -> Iterator[str]:
+    """A folder of data files or of partitions is a table; one of other folders is a schema."""
+    for name, is_folder in children(folder):
+        if not is_folder and name.lower().endswith(SUFFIXES):
+            yield names.join(*parents, PurePosixPath(name).stem)
+        elif is_folder and "=" not in name:
+            inside = children(f"{folder}/{name}")
+            if any("=" in each if nested else is_data(each) for each, nested in inside):
+                yield names.join(*parents, name)
+            elif not parents:
+                yield from _tables_in(children, f"{folder}/{name}", name)
 
 
 def _storage_for(source: ParquetSource) -> Storage:
@@ -189,7 +190,7 @@ def _storage_for(source: ParquetSource) -> Storage:
 def _is_flagged(path: str, tree: Tree, flag: str) -> bool:
     """The flag may be in the folder itself, or in a partition folder that holds it."""
     ancestors = (path[: found.end()] for found in re.finditer("/", path))
-    return any(flag in tree[folder].others for folder in (path, *ancestors) if folder in tree)
+    return any(flag in tree[folder].others for folder in (path, *ancestors))
 
 
 def _widened(shown: Columns, both: Columns) -> Columns:

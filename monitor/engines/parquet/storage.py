@@ -3,6 +3,7 @@
 import glob
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +44,8 @@ class Folder:
 
 Tree = dict[str, Folder]
 """Every visible folder of a table, by its relative path and a slash. The table's own is ""."""
+Children = Callable[[str], list[tuple[str, bool]]]
+"""The visible names in a folder, each with whether it is a folder itself."""
 
 
 def is_hidden(name: str) -> bool:
@@ -58,8 +61,8 @@ class Storage(ABC):
     least_threads = 1
 
     @abstractmethod
-    def children(self, folder: str) -> list[tuple[str, bool]]:
-        """The visible names in a folder, each with whether it is a folder itself."""
+    def browse(self, root: str) -> Children:
+        """For looking through the folders at and under `root`."""
 
     @abstractmethod
     def walk(self, folder: str, flag: str | None) -> Tree | None:
@@ -77,11 +80,8 @@ class Storage(ABC):
 
 
 class Disk(Storage):
-    def children(self, folder: str) -> list[tuple[str, bool]]:
-        try:
-            return [(e.name, e.is_dir()) for e in os.scandir(folder) if not is_hidden(e.name)]
-        except OSError as error:
-            raise Unreachable(f"cannot list {folder}: {error.strerror}") from None
+    def browse(self, root: str) -> Children:
+        return _children
 
     def walk(self, folder: str, flag: str | None) -> Tree | None:
         tree, pending = {}, [""]
@@ -110,6 +110,13 @@ class Disk(Storage):
 
     def pattern(self, file: File) -> str:
         return glob.escape(file.path)
+
+
+def _children(folder: str) -> list[tuple[str, bool]]:
+    try:
+        return [(e.name, e.is_dir()) for e in os.scandir(folder) if not is_hidden(e.name)]
+    except OSError as error:
+        raise Unreachable(f"cannot list {folder}: {error.strerror}") from None
 
 
 def _file(path: str, stat: os.stat_result) -> File:

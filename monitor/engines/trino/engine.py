@@ -95,7 +95,7 @@ class TrinoEngine(Engine[TrinoSource]):
         if cost is None:
             return layout
         if flag:  # before counting, so that the count is of a finished partition
-            layout = self._flags[table.name].mark(target, layout, flag)
+            layout = self._flags[table.name].mark(target, layout, flag, at)
         return hive_tables.with_census(target, layout, at, cost)
 
     def _find(self, table: Table) -> tuple[Target, bool]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import datetime
 from urllib.parse import quote as escape
 
 from monitor.engines.hive import Keys
@@ -10,9 +11,6 @@ from monitor.engines.trino.hive_tables import time_keys
 from monitor.engines.trino.target import Target, quote
 from monitor.errors import SourceError, missing_extra
 
-_RECHECKED = 100
-"""How many of the newest partitions could yet lose their flag to a rerun."""
-
 
 class Flags:
     """Of one table."""
@@ -20,7 +18,7 @@ class Flags:
     def __init__(self) -> None:
         self._seen: set[str] = set()
 
-    def mark(self, target: Target, layout: Layout, flag: str) -> Layout:
+    def mark(self, target: Target, layout: Layout, flag: str, at: datetime) -> Layout:
         if not time_keys(target):
             raise SourceError('"ready_flag" needs a "partition" on the table\'s partition keys')
         with missing_extra("cloud", SourceError):
@@ -36,13 +34,15 @@ class Flags:
         if not found:
             raise SourceError(f'"ready_flag" needs partitions in folders named {first}=...')
         scheme, host, root = re.sub("^s3[an]$", "s3", found[1]), found[2] or "", found[3]
-        pieces = sorted(layout.pieces, key=lambda piece: piece.span)
+        pieces, since = layout.pieces, target.table.calendar.frame(at).recent[0].start
         try:
             storage, base = fs.FileSystem.from_uri(f"{scheme}://{host}/")
             folder = base.rstrip("/") + root
             storage.get_file_info(fs.FileSelector(folder))  # raises if it is out of sight
             paths = [{f"{folder}/{s}/{flag}" for s in _spellings(p.files[0])} for p in pieces]
-            self._seen.difference_update(*paths[-_RECHECKED:])
+            for piece, each in zip(pieces, paths, strict=True):
+                if piece.span.end > since:  # a rerun takes the flag away
+                    self._seen -= each
             unknown = [path for each in paths if self._seen.isdisjoint(each) for path in each]
             self._seen.update(e.path for e in storage.get_file_info(unknown) if e.is_file)
         except (OSError, ValueError) as error:

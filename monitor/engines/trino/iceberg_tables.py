@@ -60,10 +60,11 @@ def _read(target: Target, clock: Clock, history: list[Snapshot], line: list[Snap
     pieces, partitions = [], []
     for count, files, size, *values, _ in sorted(rows, key=repr):
         keys, stats = dict(zip(parts, values, strict=False)), values[len(parts) :]
-        bounds = {c: Bounds.of(*stats[3 * n : 3 * n + 3], count) for n, c in enumerate(columns)}  # type: ignore[call-arg]
+        triples = zip(columns, stats[::3], stats[1::3], stats[2::3], strict=True)
+        bounds = {c: Bounds.of(low, high, nulls, count) for c, low, high, nulls in triples}
         # A NULL key says nothing: the files may predate the partition spec.
         bounds |= {k: Bounds(keys[k], keys[k]) for k in identities if keys[k] is not None}
-        span, whole, newest = clock.place(lambda column: bounds.get(column.lower()))  # noqa: B023
+        span, whole, newest = clock.place({c: bounds.get(c.lower()) for c in clock.columns})
         exact = whole and deletes == "0"
         mark = digest(era, keys, count, files, size)
         pieces.append(Piece(span, mark, count if exact else None, newest if exact else None))
