@@ -6,7 +6,7 @@ import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from monitor.engines.scan import Scan
 from monitor.engines.source import Notes
 from monitor.errors import BadQuery, SourceError
 from monitor.runs import Cost
+from monitor.sql import terms
 
 S = TypeVar("S", bound=EmbeddedSource)
 T = TypeVar("T")
@@ -40,6 +41,8 @@ class EmbeddedEngine(Engine[S]):
         super().__init__(source, notes)
         self._lock = threading.RLock()
         self._connection: Connection | None = None
+        self._opened, self._depth = ExitStack(), 0
+        self._keepers: set[object] = set()
         self._running: set[Connection] = set()
         self._cancelled = False
 
@@ -47,25 +50,48 @@ class EmbeddedEngine(Engine[S]):
     def connect(self, config: dict[str, Any]) -> Connection: ...
 
     @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """Opening a database takes longer than checking a few small tables in it."""
+        keeper = object()
+        self._keepers.add(keeper)
+        try:
+            yield
+        finally:
+            self._keepers.discard(keeper)
+            if self._connection and not self._keepers:
+                self.disconnect()
+
+    @contextmanager
     def connected(self) -> Iterator[Connection]:
         """Holds the database open, for one thread and its workers at a time."""
-        with self._lock:
-            if self._connection:
-                yield self._connection
-                return
-            with TemporaryDirectory(prefix="tablewatch-") as spill:
-                self._connection = self.connect({"autoinstall_known_extensions": False})
-                try:
-                    self._connection.execute(
-                        "SET GLOBAL TimeZone = 'UTC'; SET preserve_insertion_order = false;"
-                        " SET enable_external_file_cache = false; SET enable_progress_bar = false;"
-                        f" SET temp_directory = '{spill.replace(chr(39), chr(39) * 2)}'"
-                    )
+        with self._lock, self.kept_open():
+            connection = self._connection or self._open()
+            self._depth += 1
+            try:
+                if self._depth == 1:
                     self.allow(CORES, self.source.memory_limit)
-                    yield self._connection
-                finally:
-                    self._connection.close()
-                    self._connection = None
+                yield connection
+            finally:
+                self._depth -= 1
+
+    def disconnect(self) -> None:
+        """Closes the database, unless this thread is using it."""
+        with self._lock:
+            if not self._depth:
+                self._connection = None
+                self._opened.close()
+
+    def _open(self) -> Connection:
+        with ExitStack() as opened:
+            spill = opened.enter_context(TemporaryDirectory(prefix="tablewatch-"))
+            connection = opened.enter_context(self.connect({"autoinstall_known_extensions": False}))
+            connection.execute(
+                "SET GLOBAL TimeZone = 'UTC'; SET preserve_insertion_order = false;"
+                " SET enable_external_file_cache = false; SET enable_progress_bar = false;"
+                f" SET temp_directory = {terms.text(self.source.dialect, spill)}"
+            )
+            self._connection, self._opened = connection, opened.pop_all()
+        return connection
 
     def allow(self, threads: int, memory: int) -> None:
         self.fetch(f"SET threads = {threads}; SET memory_limit = '{memory}B'")
@@ -97,13 +123,17 @@ class EmbeddedEngine(Engine[S]):
 
     def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
         """Small tables go several to a statement. A large one's keys are checked in parts."""
+        batches = list(_batches(scan for scan in scans if _is_small(scan)))
 
         def fill(batch: list[Scan]) -> None:
-            self.fill(batch)
+            if len(batches) > 1:
+                repeats.fill_screened(self, batch)
+            else:  # too little work for a second statement to pay
+                self.fill(batch)
             advance(len(batch))
 
         with self.connected():
-            self.spread(fill, list(_batches(scan for scan in scans if _is_small(scan))))
+            self.spread(fill, batches)
             for scan in scans:
                 if not _is_small(scan):
                     repeats.measure_large(self, scan, advance)

@@ -74,6 +74,10 @@ class Engine(ABC, Generic[S]):
         """A relation that has at least the table's rows in `spans`."""
         return layout.relation
 
+    def kept_open(self) -> AbstractContextManager[object]:
+        """Surrounds a pass. What is opened within may stay open until its end."""
+        return nullcontext()
+
     def connected(self) -> AbstractContextManager[object]:
         """Surrounds calls of `relation` and `execute`."""
         return nullcontext()

@@ -1,15 +1,14 @@
-"""Finds repeated keys in a large table on an embedded engine.
+"""Finds repeated keys quickly on an embedded engine.
 
-Sorting the keys' hashes is several times faster than grouping the keys, in a fraction of the
-memory. Equal keys have equal hashes, so a partition whose hashes all differ is clean. The others
-are grouped exactly, so a chance collision costs time and never changes an answer.
+Counting or sorting the keys' hashes is several times faster than grouping the keys, in a fraction
+of the memory. Equal keys have equal hashes, so a partition whose hashes all differ is clean. The
+others are grouped exactly, so a chance collision costs time and never changes an answer.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
-
-from sqlglot import exp
 
 from checks.measures import Measure, Repeats, Rows
 from checks.periods import Span
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from monitor.engines.embedded import EmbeddedEngine
 
 _CHUNK_ROWS = 1_000_000
+_MOST_COUNTED = 1_500_000
 _MOST_SORTED = 32_000_000
 """Hashes in memory at once. A partition with more is grouped by the engine, which can spill."""
 _SPANS_PER_CHUNK = 4_096
@@ -31,6 +31,37 @@ _SCAN_MEMORY = 384 * 2**20
 _GLIMPSE_ROWS = 100_000
 
 Chunk = tuple[Span, ...]
+
+
+def fill_screened(engine: "EmbeddedEngine[Any]", scans: Sequence[Scan]) -> None:
+    """Like `fill`, but counts hashes along with the other aggregates, in one read of each table."""
+    engine.fill([scan.part(dict(_screening(scan))) for scan in scans])
+    for scan in scans:
+        suspects: dict[Measure[Any], Chunk] = {}
+        for measure, spans in scan.needs.items():
+            if isinstance(measure, Repeats):
+                if error := scan.errors.get(_collisions(measure)):
+                    scan.errors[measure] = error
+                    continue
+                found = scan.cells[_collisions(measure)]
+                if colliding := tuple(span for span in spans if found.get(span, [0])[0]):
+                    suspects[measure] = colliding
+        if suspects:
+            engine.fill([scan.part(suspects)])
+
+
+def _screening(scan: Scan) -> Iterator[branches.Need]:
+    for measure, spans in scan.needs.items():
+        if isinstance(measure, Repeats):
+            # Taking the spans of a measure that has a few more puts both in one branch.
+            hosts = (s for s in scan.needs.values() if len(spans) < len(s) <= 2 * len(spans))
+            yield _collisions(measure), next((s for s in hosts if {*spans} <= {*s}), spans)
+        else:
+            yield measure, spans
+
+
+def _collisions(measure: Repeats) -> aggregates.Collisions:
+    return aggregates.Collisions(measure, filters=measure.filters)
 
 
 def measure_large(
@@ -64,6 +95,12 @@ def _measure(
 ) -> None:
     counted = scan.cells[_counter(measure)]
     rows = {span: counted[span][0] for span in spans if counted.get(span, [0])[0] > 1}
+    if sum(rows.values()) <= _MOST_COUNTED:  # not worth loading NumPy for
+        engine.spread(
+            partial(fill_screened, engine), [[scan.part({measure: tuple(rows)})]] if rows else []
+        )
+        advance(1)
+        return
     huge = [span for span in rows if rows[span] > _MOST_SORTED]
     sizes = {span: size for span, size in rows.items() if size <= _MOST_SORTED}
     scattered = _is_scattered(engine, scan, measure, sizes)
@@ -124,7 +161,7 @@ def _screen(
     import numpy
 
     shape = scan.shape
-    hashed = exp.Anonymous(this="hash", expressions=aggregates.key(measure, shape))
+    hashed = aggregates.hashed(measure, shape)
     short = terms.fill("CAST(x >> 13 AS BIGINT)", shape.dialect, x=hashed)
     tagged = short * _SPANS_PER_CHUNK + shape.index(chunk)  # the low bits say which span
     select = branches.keyed_rows(measure, shape, chunk).select(tagged.as_("h"), copy=False)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from threading import Thread
 from typing import Any
@@ -79,7 +80,7 @@ class Runner:
         `advance` is told of each table, or fraction of one, that is done.
         """
         runs = {}
-        for batch in _batches(tables):
+        for batch in self._open_batches(tables):
             costs: dict[str, Cost] = defaultdict(Cost)
             outcomes = self._run_apart(batch, at, rescan, partition, costs, advance)
             changes = [(o.table.name, o.unsaved, costs[o.table.name]) for o in outcomes]
@@ -99,7 +100,7 @@ class Runner:
         self, tables: Sequence[Table], at: datetime
     ) -> Iterator[tuple[Table, Job | SourceError]]:
         """What a first pass would measure. It reads no data and pays for no metadata."""
-        for batch in _batches(tables):
+        for batch in self._open_batches(tables):
             layouts = self._describe(batch, at, None)
             for table in batch:
                 layout = layouts[table.name]
@@ -108,6 +109,22 @@ class Runner:
                 else:
                     frame = table.calendar.frame(at, layout.expiry)
                     yield table, self._job(table, layout, frame, at, set(), Record(), True, None)
+
+    def kept_open(self, source: str) -> AbstractContextManager[object]:
+        """Lets the runs within share one connection to a source."""
+        try:
+            return self.engine(source).kept_open()
+        except SourceError:  # each run will say so
+            return nullcontext()
+
+    def _open_batches(self, tables: Sequence[Table]) -> Iterator[list[Table]]:
+        by_source = defaultdict(list)
+        for table in tables:
+            by_source[table.source].append(table)
+        for source, group in by_source.items():
+            with self.kept_open(source):
+                for start in range(0, len(group), BATCH):
+                    yield group[start : start + BATCH]
 
     def _run_apart(self, tables: Sequence[Table], *arguments: Any) -> list[Outcome]:
         """Keeps a bug that one table meets from spoiling the others."""
@@ -248,12 +265,3 @@ class Runner:
                     subject.scan.fail(error)
             for subject in group:
                 subject.collect()
-
-
-def _batches(tables: Sequence[Table]) -> Iterator[list[Table]]:
-    by_source = defaultdict(list)
-    for table in tables:
-        by_source[table.source].append(table)
-    for group in by_source.values():
-        for start in range(0, len(group), BATCH):
-            yield group[start : start + BATCH]

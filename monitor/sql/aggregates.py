@@ -1,6 +1,7 @@
 """The SQL of each measure that is a plain aggregate."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -22,9 +23,19 @@ class Aggregate(NamedTuple):
     """Turns the columns' values into the measure's cells."""
 
 
+@dataclass(frozen=True)
+class Collisions(Measure[int]):
+    """Rows that share their key's hash: at least as many as share the key. Only on DuckDB."""
+
+    repeats: m.Repeats
+
+
 def aggregate(measure: Measure[Any], shape: Shape, at: datetime) -> Aggregate:
     if isinstance(measure, m.Newest):
         return _newest(measure, shape, at)
+    if isinstance(measure, Collisions):
+        distinct = exp.Distinct(expressions=[hashed(measure.repeats, shape)])
+        return Aggregate([exp.Count(this=exp.Star()) - exp.Count(this=distinct)])
     condition = counted(measure, shape)
     if condition is None:
         return Aggregate([exp.Count(this=exp.Star())])
@@ -58,6 +69,10 @@ def key(measure: m.Repeats, shape: Shape) -> list[exp.Expr]:
     if not names:
         raise ColumnError('"ignore_columns" leaves no column to compare')
     return [shape.groupable(name) for name in names]
+
+
+def hashed(measure: m.Repeats, shape: Shape) -> exp.Expr:
+    return exp.Anonymous(this="hash", expressions=key(measure, shape))
 
 
 def _newest(measure: m.Newest, shape: Shape, at: datetime) -> Aggregate:

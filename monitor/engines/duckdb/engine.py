@@ -100,6 +100,7 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
         # Taken before any reading, so a write in between leaves the measurements marked stale.
         fingerprint = self._fingerprint()
         if fingerprint != self._catalog[0]:
+            self.disconnect()  # an open connection may be to a file that has been replaced
             with self.connected():
                 rows = self.fetch(_CATALOG)
             self._catalog = (

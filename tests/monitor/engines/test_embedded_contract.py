@@ -23,6 +23,7 @@ class TestLargeTables(TestDuckDB):
     @pytest.fixture(autouse=True)
     def _lower_thresholds(self, monkeypatch):
         monkeypatch.setattr(embedded, "_SMALL_ROWS", 0)
+        monkeypatch.setattr(repeats, "_MOST_COUNTED", 3)
         monkeypatch.setattr(repeats, "_CHUNK_ROWS", 4)
         monkeypatch.setattr(repeats, "_MOST_SORTED", 7)
         monkeypatch.setattr(repeats, "_MOST_LISTED_HASHES", 1)
