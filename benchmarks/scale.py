@@ -78,7 +78,7 @@ def watch(config: Path, tables: int, every: int) -> dict[str, str]:
         assert runs >= 0.95 * tables
         bound = min(bound for bound in within if within[bound] >= 0.99 * runs)
         figures["Schedule delay, 99th percentile"] = f"under {bound:g} s"
-        for path in ("/metrics", "/api/results", "/", "/tables/s0.t0"):
+        for path in ("/metrics", "/api/results", "/", "/table?name=s0.t0"):
             slowest = max(seconds_of(lambda path=path: process.get(path)) for _ in range(3))
             figures[f"`GET {path}`, slowest of 3"] = f"{slowest:.2f} s"
         process.send_signal(signal.SIGHUP)

@@ -69,8 +69,9 @@ def groups(tables: Iterable[Table]) -> list[Group]:
     return sorted(found, key=lambda group: group.tier)
 
 
-def _phase(*key: object) -> float:
-    return crc32(repr(key).encode()) / 2**32
+def _phase(source: str, tier: int, start: int) -> float:
+    """Steps of the golden ratio spread any number of groups evenly."""
+    return (crc32(f"{source} {tier}".encode()) / 2**32 + start / GROUP_SIZE * 0.618034) % 1
 
 
 Task = Callable[[datetime], None]
