@@ -122,7 +122,9 @@ class Job:
         )
 
     def _awaits_flag(self, span: Span) -> bool:
-        return not all(piece.ready for piece in self.subject.layout.touching(span))
+        pieces = self.subject.layout.touching(span)
+        placed = [piece for piece in pieces if piece.span != ALL]  # a stray file delays nothing
+        return not all(piece.ready for piece in placed or pieces)
 
     def _flagged_early(self) -> list[Span]:
         """A partition that says it is complete is judged at once, due or not."""

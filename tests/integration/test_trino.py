@@ -89,8 +89,8 @@ def test_hours_split_over_keys_with_flags_and_init(hive, tmp_path):
 def test_iceberg_metadata_answers_until_rows_are_deleted(iceberg, tmp_path):
     iceberg.run(
         "CREATE TABLE t WITH (partitioning = ARRAY['day(ts)']) AS SELECT id, ts FROM"
-        " UNNEST(ARRAY['a', 'b']) AS i(id),"
-        " UNNEST(ARRAY[TIMESTAMP '2026-06-29 12:00 UTC', TIMESTAMP '2026-06-30 12:00 UTC']) AS u(ts)"
+        " UNNEST(ARRAY['a', 'b']) AS i(id), UNNEST("
+        "ARRAY[TIMESTAMP '2026-06-29 12:00 UTC', TIMESTAMP '2026-06-30 12:00 UTC']) AS u(ts)"
     )
     health = {"type": "iceberg_health", "max_delete_files": 0}
     table = {"name": f"{iceberg.schema}.*", "partition": {"lookback": 2}}

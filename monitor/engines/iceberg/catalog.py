@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 from pyiceberg import exceptions
@@ -70,7 +70,8 @@ class Catalog:
 
         threading.Thread(target=run, daemon=True).start()
         timeout = self._source.timeout
-        wait([result, self._cancelled], timeout.total_seconds(), "FIRST_COMPLETED")  # type: ignore[misc]
+        either: list[Future[Any]] = [result, self._cancelled]
+        wait(either, timeout.total_seconds(), "FIRST_COMPLETED")
         if not result.done():
             raise kind(f'cannot {purpose}: no answer within {duration(timeout)} ("timeout")')
         if error := result.exception():
@@ -105,7 +106,7 @@ class Catalog:
         return load_catalog(self._source.catalog, **properties)
 
     def _names(self, glob: str, parent: tuple[str, ...]) -> list[str]:
-        found = []
+        found: list[str] = []
         stem = re.split(r'[*?"]', glob.casefold())[0]
         for namespace in self._client.list_namespaces(parent):
             prefix = ".".join(namespace).casefold() + "."

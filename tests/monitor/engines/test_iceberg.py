@@ -2,6 +2,7 @@ import shutil
 import socket
 import sys
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from pyiceberg.table.update.snapshot import _OverwriteFiles
 from pyiceberg.types import StringType
 
 from monitor.cli.session import open_session
+from monitor.engines import embedded, repeats
 from tests.contract import DAILY, EVENTS, FOUR_CHECKS, NOW, EngineContract, events, outcome
 from tests.lakehouses import IcebergWarehouse, delete_at, delete_equal
 from tests.project import Project
@@ -90,6 +92,23 @@ def test_evolved_specs_and_columns(project, warehouse):
     assert outcome(report["row_count"]) == ("fail", 4, ["2026-06-28"])
     assert outcome(report["duplicates"]) == ("fail", 1, ["2026-06-30"])
     assert report["not_null"]["value"] == 11
+
+
+def test_every_type_is_read_in_a_large_table_too(project, warehouse, monkeypatch):
+    monkeypatch.setattr(embedded, "_SMALL_ROWS", 0)
+    monkeypatch.setattr(repeats, "_CHUNK_ROWS", 2)
+    columns = {
+        "uuid": pa.array([b"0123456789abcdef"] * 4, pa.uuid()),
+        "price": [Decimal("1.50")] * 4,
+        "blob": [b"\xff"] * 4,
+        "map": pa.array([[("a", 1)]] * 4, pa.map_(pa.string(), pa.int32())),
+        "list": [[{"a": 1}]] * 4,
+        "meta": [{"dt": datetime(2026, 6, day, 12)} for day in (29, 29, 30, 30)],
+    }
+    warehouse.create("t", pa.table(columns).schema, "meta.dt", "day").append(pa.table(columns))
+    checks = [{"type": "freshness"}, {"type": "duplicates", "ignore_columns": "meta.dt"}]
+    report = watch(project, {"column": "meta.dt"}, checks).check()
+    assert [result["value"] for result in report.results] == [86_400, 2], report.results
 
 
 def test_a_zone_cuts_across_days_and_undated_rows_are_in_none(project, warehouse):

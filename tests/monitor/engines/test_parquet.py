@@ -105,6 +105,7 @@ def test_a_partition_is_judged_once_it_is_flagged(project, lake, flag):
         lake(f"day={day}/a.parquet", id=[1])
         lake(f"day={day}/{flag}", b"done")
     lake(flag)  # of the table, not of a partition
+    lake("copy/a.parquet", id=[1])
     loading = lake("day=2026-06-30/a.parquet", id=[1, 1])
     assert project.check().exit_code == 0
     assert (wait("2026-06-29"), wait("2026-06-30")) == (0, 1)
