@@ -1,5 +1,6 @@
 import json
 import re
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -69,32 +70,44 @@ def usage(process):
 
 def test_many_runs_leave_memory_threads_and_handles_flat(lake, slack, clock):
     """Of 1,000 tables, 50 always fail, 90 are missing, 10 raise in a query and 10 keep changing."""
-    total, warehouse = 100_000 if SOAK else 10_000, DuckDBWarehouse(lake.folder)
+    rounds, warehouse = 100 if SOAK else 10, DuckDBWarehouse(lake.folder)
     with warehouse.connect() as connection:
         for n in range(890):
             connection.execute(f"CREATE TABLE d{n} AS FROM range({int(n >= 50)})")
         for n in range(890, 900):
             connection.execute(f"CREATE VIEW d{n} AS FROM range(1) WHERE error('no' || range)")
     changing = [f"p{n}" for n in range(10)]
-    tables = [*changing, *({"name": f"d{n}", "source": "duck"} for n in range(990))]
+    hourly = [*(f"d{n}" for n in range(900)), *(f"missing{n}" for n in range(90))]
+    tables = [
+        *changing,
+        *({"name": n, "source": "duck", "check_every": "0 * * * *"} for n in hourly),
+    ]
     for name in changing:
         lake.write(name)
     sources = {"main": lake.source, "duck": warehouse.source}
     alerts = {"group_wait": "0s", "slack": slack.bot}
+    clock.set(start := datetime(2026, 7, 1, 0, 10, tzinfo=UTC))
     with daemon(lake.watch(*tables, sources=sources, alerts=alerts), env=clock.env) as process:
 
-        def run_until(number):
-            while (done := int(runs(process))) < number:
-                clock.jump(3_600)
+        def run_through(hours):
+            for hour in hours:
                 for name in changing:
-                    lake.write(name, rows=done + 1)
-                wait_for_runs(process, 1, "d0")
+                    lake.write(name, rows=hour)
+                clock.set(start + timedelta(hours=hour))
+                wait_for_round(hour)
             return usage(process)
 
-        warm, end = run_until(max(total // 5, 5_000)), run_until(total)
+        def wait_for_round(number):
+            # The source has one worker, which takes the groups in order.
+            process.wait_until(lambda: time.sleep(0.3) or runs(process, hourly[-1]) > number)
+
+        wait_for_round(0)
+        middle = max(rounds // 4, 5)
+        warm, end = run_through(range(1, middle)), run_through(range(middle, rounds + 1))
+        total = int(runs(process))
         statuses = list(process.statuses().values())
-        days = (last_run(process) - datetime.now(UTC)).days
-    print(f"\nMiB, threads and handles: {warm} when warm, {end} after {total:,} runs, {days} days")
+    print(f"\nMiB, threads and handles: {warm} when warm, {end} after {total:,} runs")
+    assert total >= 1_000 * rounds
     assert [statuses.count(status) for status in ("pass", "fail", "error")] == [850, 50, 100]
     assert end[0] < warm[0] * 1.15
     assert end[1] <= warm[1] + 4
