@@ -75,12 +75,13 @@ def listen(metrics: Metrics, port: int, *, scraping: bool) -> None:
     before = lines_heard(metrics)
     sender = get_context("spawn").Process(target=transmit, args=[port])
     sender.start()
-    while scraping and sender.is_alive():
+    if scraping:
+        time.sleep(SECONDS / 2)
         metrics.scrape()
     sender.join()
     time.sleep(1)
     lost = RATE * SECONDS - (lines_heard(metrics) - before)
-    meanwhile = "scraped without a pause" if scraping else "idle"
+    meanwhile = "that is scraped once" if scraping else "that is idle"
     print(f" to a daemon {meanwhile}: {lost:,} of {RATE * SECONDS:,} lost", flush=True)
 
 

@@ -98,8 +98,6 @@ class Metrics:
         for name, settings in airflows.items():
             translators[name].configure(settings)
             self._listeners[settings.listen].translator = translators[name]
-        for listener in opened.values():
-            listener.start()
 
     def _send(self, settings: StatsdSettings | None) -> None:
         old = self._sender

@@ -64,7 +64,7 @@ class Tasks:
     def __init__(self) -> None:
         self._dags: Recent[str, None] = Recent()
         self._operators: Recent[tuple[str, str], str] = Recent()
-        self._announced: Recent[tuple[bytes, str], _Announced] = Recent()
+        self._announced: Recent[tuple[str, str], _Announced] = Recent()
 
     def saw_dag(self, dag_id: str) -> None:
         self._dags.put(dag_id, None)
@@ -82,7 +82,7 @@ class Tasks:
     def saw_operator(self, task: tuple[str, str], operator: str) -> None:
         self._operators.put(task, operator)
 
-    def announce(self, host: bytes, outcome: str, operator: str, now: float) -> None:
+    def announce(self, host: str, outcome: str, operator: str, now: float) -> None:
         """Notes an operator's line, which a task sends just before its `ti.finish`."""
         announced = self._waiting(host, outcome, now) or _Announced()
         announced.until = now + _PATIENCE[outcome]
@@ -91,7 +91,7 @@ class Tasks:
             announced.operators.add(operator)
         self._announced.put((host, outcome), announced)
 
-    def claim(self, host: bytes, outcome: str, now: float) -> set[str]:
+    def claim(self, host: str, outcome: str, now: float) -> set[str]:
         """The operators that a finishing task may have: several if tasks ended together."""
         announced = self._waiting(host, outcome, now)
         if announced is None:
@@ -99,6 +99,6 @@ class Tasks:
         announced.count -= 1
         return announced.operators
 
-    def _waiting(self, host: bytes, outcome: str, now: float) -> _Announced | None:
+    def _waiting(self, host: str, outcome: str, now: float) -> _Announced | None:
         announced = self._announced.get((host, outcome))
         return announced if announced and announced.count and now <= announced.until else None

@@ -48,7 +48,7 @@ class Translator:
             self._life = settings.expire_after.total_seconds()
             self._series.limit = settings.max_series
 
-    def read(self, datagrams: Iterable[tuple[bytes, bytes]], now: float) -> None:
+    def read(self, datagrams: Iterable[tuple[bytes, str]], now: float) -> None:
         """Takes each datagram with the host that sent it."""
         with self._lock:
             self._now = now
@@ -76,7 +76,7 @@ class Translator:
         self._series.discard(lambda _metric, _labels, series: series.expires < now)
         self._swept = now
 
-    def _use(self, line: Line, host: bytes) -> bool:
+    def _use(self, line: Line, host: str) -> bool:
         if not line.name.startswith(self._prefix):
             return False
         text = line.name[len(self._prefix) :]
@@ -136,7 +136,7 @@ class Translator:
             self._get(catalogue.DAGRUN_LAST_DURATION, ids).value = seconds
         self._get(metric, ids).observe(seconds, line.weight)
 
-    def _count(self, metric: RunMetric, ids: dict[str, str], count: float, host: bytes) -> None:
+    def _count(self, metric: RunMetric, ids: dict[str, str], count: float, host: str) -> None:
         if metric is catalogue.TI_FINISH:
             self._finish(ids, count, host)
         elif metric in OPERATOR_OUTCOMES.values():
@@ -148,7 +148,7 @@ class Translator:
         else:
             self._get(metric, ids).value += count
 
-    def _finish(self, ids: dict[str, str], count: float, host: bytes) -> None:
+    def _finish(self, ids: dict[str, str], count: float, host: str) -> None:
         task = ids["dag_id"], ids["task_id"]
         outcome = _OUTCOMES.get(ids["state"])
         announced = self._tasks.claim(host, outcome, self._now) if outcome else set()

@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -9,6 +11,9 @@ from pydantic import ValidationError
 
 from monitor.errors import UserError
 from monitor.metrics import catalogue, statsd
+from monitor.metrics.airflow import relay
+from monitor.metrics.airflow.listener import Listener
+from monitor.metrics.airflow.translator import Translator
 from monitor.metrics.service import Metrics
 from monitor.metrics.settings import MetricsSettings
 from tests.monitor.metrics.examples import (
@@ -292,3 +297,18 @@ def test_listeners_default_to_loopback_and_may_not_share_an_address():
     assert MetricsSettings(airflow={"a": {}}).airflow["a"].listen == ("127.0.0.1", 8125)
     with pytest.raises(ValidationError, match="its own `listen`"):
         MetricsSettings(airflow={"a": {}, "b": {}})
+
+
+def test_a_listener_that_is_killed_says_so(caplog):
+    listen = MetricsSettings(airflow={"a": {"listen": f"127.0.0.1:{free_udp_port()}"}}).airflow["a"]
+    listener = Listener(listen.listen, Translator("a", listen))
+    listener._relay.kill()
+    listener._thread.join(20)
+    assert "was killed: restart tablewatch" in caplog.text
+
+
+def test_the_relay_ends_with_the_daemon(udp):
+    near, far = socket.socketpair()
+    with near, far:
+        process = subprocess.Popen([sys.executable, "-I", relay.__file__], stdin=udp, stdout=far)
+    assert process.wait(20) == 0

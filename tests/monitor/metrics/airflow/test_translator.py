@@ -23,7 +23,7 @@ class Listening:
         self.now = 0
         self.hear(*lines)
 
-    def hear(self, *lines, host=b"a"):
+    def hear(self, *lines, host="a"):
         raw = (line if isinstance(line, bytes) else line.encode() for line in lines)
         self.translator.read([(line, host) for line in raw], self.now)
 
@@ -115,7 +115,7 @@ def test_tasks_that_end_together_are_not_given_each_others_operator():
 
 def test_hosts_are_told_apart():
     heard = Listening("airflow.operator_successes_A:1|c")
-    heard.hear("airflow.operator_successes_B:1|c", "airflow.ti.finish.d.b.success:1|c", host=b"b")
+    heard.hear("airflow.operator_successes_B:1|c", "airflow.ti.finish.d.b.success:1|c", host="b")
     assert heard.values("ti_finish_total", task_id="b", operator="B", state="success") == [1]
 
 
