@@ -14,6 +14,8 @@ RUN useradd --no-log-init --uid 10001 --user-group --home-dir /var/lib/tablewatc
 COPY --from=build /opt/tablewatch /opt/tablewatch
 ENV PATH=/opt/tablewatch/bin:$PATH \
     PYTHONUNBUFFERED=1 \
+    STATE_DIRECTORY=/var/lib/tablewatch \
+    TABLEWATCH_CONFIG=/etc/tablewatch \
     TABLEWATCH_LISTEN=0.0.0.0:9877 \
     TABLEWATCH_LOG_FORMAT=json
 # A number, so that Kubernetes can tell that it is not root.

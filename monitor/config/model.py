@@ -1,5 +1,6 @@
 """The top level of the configuration."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,8 +15,14 @@ from monitor.metrics.settings import MetricsSettings
 MAX_TABLES = 50_000
 
 
+def _default_state() -> str:
+    """A service's configuration is read-only. systemd lists the folders that it may write to."""
+    folder = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
+    return str(Path(folder or ".tablewatch", "state.db"))
+
+
 class Config(Model):
-    state: str = Field(".tablewatch/state.db", validate_default=True, repr=False)
+    state: str = Field(default_factory=_default_state, validate_default=True, repr=False)
     listen: Address = HostPort("127.0.0.1", 9877)
     sources: dict[str, AnySource] = Field(default_factory=dict)
     tables: Annotated[tuple[Table, ...], Field(max_length=MAX_TABLES)] = ()

@@ -164,7 +164,7 @@ def test_a_release_moves_from_sqlite_to_postgresql_and_keeps_its_volume(cluster,
         ({"image": {}}, "image.repository is not set"),
         ({"config": {}}, "exactly one of config and existingConfigMap"),
         ({"existingConfigMap": "tables"}, "exactly one of config and existingConfigMap"),
-        ({"config": CONFIG | {"state": "postgresql://db/x"}}, "config.state would be ignored"),
+        (FAILOVER | {"config": CONFIG | {"state": "a.db"}}, "config.state would be ignored"),
         ({"config": CONFIG | {"listen": "0.0.0.0:80"}}, "config.listen would be ignored"),
         ({"serviceAccount": {"create": False}}, "set serviceAccount.name"),
         ({"prometheusRule": {"enabled": True}}, "tablewatch dashboards --out"),
@@ -179,6 +179,14 @@ def test_values_that_cannot_work_are_refused(chart, values, error):
 def test_sqlite_never_has_two_pods(chart):
     [deployment] = objects(chart, {}, "Deployment")
     assert deployment["spec"]["strategy"] == {"type": "Recreate"}
+
+
+def test_the_volume_holds_the_state_unless_the_configuration_says_otherwise(chart):
+    [deployment] = objects(chart, {"config": CONFIG | {"state": "${STATE_URL}"}}, "Deployment")
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    env = {each["name"]: each["value"] for each in container["env"]}
+    assert {"name": "state", "mountPath": env["STATE_DIRECTORY"]} in container["volumeMounts"]
+    assert "TABLEWATCH_STATE" not in env
 
 
 def test_a_standby_passes_every_probe_so_a_rollout_can_finish(chart):

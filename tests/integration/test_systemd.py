@@ -13,7 +13,6 @@ import pytest
 from tests.integration.servers.process import CHECKOUT, Process, free_port, output_of, program
 
 CONFIG = """
-state: state.db
 listen: ${ADDRESS}
 sources: {warehouse: {type: duckdb, path: warehouse.duckdb}}
 tables: [{name: main.orders, source: warehouse, checks: [{type: row_count, min: 1}]}]
@@ -53,6 +52,7 @@ def test_the_daemon_reports_start_life_reload_and_stop(unit, tmp_path):
     env = {
         "CREDENTIALS_DIRECTORY": tmp_path / "credentials",
         "NOTIFY_SOCKET": tmp_path / "notify",
+        "STATE_DIRECTORY": tmp_path / "state",
         "WATCHDOG_USEC": 2_000_000,
     }
 
@@ -80,3 +80,21 @@ def test_the_daemon_reports_start_life_reload_and_stop(unit, tmp_path):
             status = daemon.stop(grace=int(setting(unit, "TimeoutStopSec")))
         assert status == 0, daemon.output
         assert heard("STOPPING=1")
+    assert (tmp_path / "state/state.db").exists()
+
+
+def test_the_command_runs_with_the_services_configuration_store_and_credentials(unit, tmp_path):
+    text = (CHECKOUT / "deploy/systemd/tablewatch").read_text()
+    for real, here in {
+        f"runuser -u {setting(unit, 'User')} --": "",
+        "/opt/tablewatch": sys.prefix,
+        "/etc/tablewatch": tmp_path,
+        f"/var/lib/{setting(unit, 'StateDirectory')}": tmp_path / "state",
+        f"/run/credentials/{unit.name}": tmp_path,
+    }.items():
+        text = text.replace(real, str(here))
+    (tmp_path / "tablewatch.yaml").write_text(CONFIG)
+    (tmp_path / "ADDRESS").write_text("127.0.0.1:9877")
+    command = ["sh", "-c", text, "tablewatch", "silence", "orders", "--for=1h", "--reason=a b"]
+    assert "mutes 1 table" in output_of(*command)
+    assert (tmp_path / "state/state.db").exists()

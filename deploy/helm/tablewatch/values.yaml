@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# tablewatch's configuration, without `state` and `listen`. A change reloads without a restart.
+# tablewatch's configuration, without `listen`. A change reloads without a restart.
 config: {}
 # Instead of `config`: a ConfigMap of your own, whose keys are configuration files.
 existingConfigMap: ""

@@ -42,6 +42,14 @@ def test_a_silence_goes_to_the_store_that_the_environment_names(project, monkeyp
     assert "a backfill" not in project.invoke("silence").output
 
 
+def test_a_services_state_folder_is_only_the_default(project, monkeypatch):
+    monkeypatch.setenv("STATE_DIRECTORY", f"{project.folder / 'service'}:/another")
+    project.invoke("silence", "orders", "--for", "4h", "--reason", "a backfill")
+    assert (project.folder / "service/state.db").exists()
+    project.configure(ORDERS, state="own.db")
+    assert "a backfill" not in project.invoke("silence").output
+
+
 def test_an_accepted_gap_passes_until_it_is_removed(project):
     assert project.check().exit_code == 1
     assert project.invoke("accept", "orders", "2026-06-30", "--reason", "shut").exit_code == 0

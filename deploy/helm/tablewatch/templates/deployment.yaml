@@ -54,15 +54,16 @@ spec:
               value: 0.0.0.0:9877
             - name: TABLEWATCH_LOG_FORMAT
               value: {{ .Values.logFormat }}
+            {{- if $sqlite }}
+            - name: STATE_DIRECTORY
+              value: /var/lib/tablewatch
+            {{- else }}
             - name: TABLEWATCH_STATE
-              {{- if $sqlite }}
-              value: /var/lib/tablewatch/state.db
-              {{- else }}
               valueFrom:
                 secretKeyRef:
                   name: {{ .Values.postgresql.existingSecret | quote }}
                   key: {{ .Values.postgresql.key | quote }}
-              {{- end }}
+            {{- end }}
             {{- if .Values.secrets }}
             - name: CREDENTIALS_DIRECTORY
               value: /run/credentials

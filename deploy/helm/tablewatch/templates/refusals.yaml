@@ -8,8 +8,8 @@
 {{- if eq (empty .Values.config) (empty .Values.existingConfigMap) }}
 {{- fail "set exactly one of config and existingConfigMap" }}
 {{- end }}
-{{- if hasKey .Values.config "state" }}
-{{- fail "config.state would be ignored: remove it, and set postgresql.existingSecret or persistence" }}
+{{- if and (hasKey .Values.config "state") .Values.postgresql.existingSecret }}
+{{- fail "config.state would be ignored, since postgresql.existingSecret is set: remove one of them" }}
 {{- end }}
 {{- if hasKey .Values.config "listen" }}
 {{- fail "config.listen would be ignored: remove it; the pod listens on port 9877" }}
