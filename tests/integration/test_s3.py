@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 import yaml
 
+from monitor.engines.parquet import bucket
 from tests.contract import DAILY, EVENTS, FOUR_CHECKS, EngineContract, events, outcome
 from tests.integration.lakehouses import S3Warehouse
 from tests.integration.tap import tap
@@ -53,6 +54,14 @@ def test_flags_broken_files_and_init(warehouse, tmp_path):
     warehouse.put("db/t/day=2026-06-30/_SUCCESS")
     message = project.check()["db.t", "zero_rows"]["message"]
     assert message.startswith(f"s3://{warehouse.prefix}/db/t/day=2026-06-30/a.parquet is half-")
+
+
+def test_a_file_that_goes_after_the_listing_is_named(warehouse, tmp_path, monkeypatch):
+    warehouse.put("t/a.parquet", pa.table({"id": [1]}))
+    path = f"{warehouse.prefix}/t/a.parquet"
+    monkeypatch.setattr(bucket, "_outlast", lambda _: warehouse.client.delete_file(path))
+    result = Project(tmp_path, warehouse.source).configure("t").check()["row_count"]
+    assert result["message"] == f"cannot read s3://{path}: it has gone since it was listed"
 
 
 def test_a_wrong_secret_is_an_error_that_does_not_show_it(warehouse, tmp_path, monkeypatch):

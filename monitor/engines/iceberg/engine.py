@@ -76,8 +76,7 @@ class IcebergEngine(EmbeddedEngine[IcebergSource]):
 
     def relation(self, layout: Layout, spans: Sequence[Span]) -> str:
         assert isinstance(layout, _Layout)
-        if self._connection is None:  # only being shown
-            return layout.relation
+        assert self._connection, "called outside connected()"
         pieces = {id(piece): piece for span in spans for piece in layout.touching(span)}
         tasks = [task for piece in pieces.values() for task in piece.files]
         view = f"{layout.table.name()[-1]}_{next(self._views)}"

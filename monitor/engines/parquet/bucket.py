@@ -144,7 +144,12 @@ class _Listed(AbstractFileSystem):  # type: ignore[misc]
         return datetime.fromtimestamp(self._files[path].modified, UTC)
 
     def _open(self, path: str, **_: Any) -> Any:
-        return self._client.open_input_file(_key(path))
+        try:
+            return self._client.open_input_file(_key(path))
+        except FileNotFoundError:
+            raise OSError(f"cannot read {path}: it has gone since it was listed") from None
+        except OSError as error:
+            raise OSError(f"cannot read {path}: {error}") from None
 
 
 def _key(url: str) -> str:

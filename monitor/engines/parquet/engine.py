@@ -115,6 +115,8 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
             return BadQuery(f"{column} is {was} in {path}, and cannot be read as {now}")
         if found := re.search(r"No magic bytes.* file '(.+)'|File '(.+)' too small", str(error)):
             return BadQuery(f"{found[1] or found[2]} is half-written, or is not a Parquet file")
+        if found := re.search(r"OSError: (.+)", str(error)):  # a traceback follows
+            return SourceError(found[1])
         return super()._explain(error)
 
     def _columns_of(self, root: str, files: list[File]) -> tuple[Columns, Columns]:
