@@ -91,7 +91,7 @@ def table_dashboard() -> Json:
                 ),
                 graph(
                     "Check values",
-                    "The value of every check, each in its own unit.",
+                    "The checks' values, each in its own unit. Row counts are above.",
                     {"{{check}}": _by_check(catalogue.CHECK_VALUE)},
                 ),
             ],
@@ -102,9 +102,8 @@ def table_dashboard() -> Json:
                     "Files",
                     "Many small files or delete files call for rewrite_data_files.",
                     {
-                        "data": _by_check(catalogue.ICEBERG_DATA_FILES),
-                        "small": _by_check(catalogue.ICEBERG_SMALL_FILES),
-                        "delete": _by_check(catalogue.ICEBERG_DELETE_FILES),
+                        "small": _of_table(catalogue.ICEBERG_SMALL_FILES),
+                        "delete": _of_table(catalogue.ICEBERG_DELETE_FILES),
                     },
                     empty="No iceberg_health check",
                 ),
@@ -112,8 +111,8 @@ def table_dashboard() -> Json:
                     "Snapshots and manifests",
                     "Steady growth calls for expire_snapshots or rewrite_manifests.",
                     {
-                        "snapshots": _by_check(catalogue.ICEBERG_SNAPSHOTS),
-                        "manifests": _by_check(catalogue.ICEBERG_MANIFESTS),
+                        "snapshots": _of_table(catalogue.ICEBERG_SNAPSHOTS),
+                        "manifests": _of_table(catalogue.ICEBERG_MANIFESTS),
                     },
                     empty="No iceberg_health check",
                 ),
@@ -132,6 +131,10 @@ def table_dashboard() -> Json:
 def _by_check(metric: Metric) -> str:
     """One line for each check, unbroken when another replica takes over."""
     return f"max by (table, check) ({_select(metric)})"
+
+
+def _of_table(metric: Metric) -> str:
+    return f"max by (table) ({_select(metric)})"
 
 
 def _select(metric: Metric) -> str:

@@ -206,7 +206,10 @@ CHECK_STATUS = _own(
     "0 pass, 1 warn, 2 fail, 3 error. Absent while the check is skipped.",
 )
 CHECK_VALUE = _own(
-    "check_value", "gauge", "table check type", "The check's value. Absent if it was not measured."
+    "check_value",
+    "gauge",
+    "table check type",
+    "The check's value, if measured. Not for row_count and iceberg_health, which have their own.",
 )
 ROWS = _per_check("rows", "Rows in the newest due partition.")
 ROWS_LOW = _per_check("rows_allowed_min", "The fewest rows allowed, as set or learned.")
@@ -218,11 +221,18 @@ VIEW_REFRESH = _per_check(
 MISSING_PARTITIONS = _per_check("missing_partitions", "Due partitions that are absent.")
 EMPTY_PARTITIONS = _per_check("empty_partitions", "Due partitions that have no rows.")
 SURPLUS_ROWS = _per_check("surplus_rows", "Rows that repeat another row's key.")
-ICEBERG_DATA_FILES = _per_check("iceberg_data_files", "Data files in the current snapshot.")
-ICEBERG_SMALL_FILES = _per_check("iceberg_small_files", "Data files that count as small.")
-ICEBERG_DELETE_FILES = _per_check("iceberg_delete_files", "Delete files in the current snapshot.")
-ICEBERG_SNAPSHOTS = _per_check("iceberg_snapshots", "Snapshots that have not been expired.")
-ICEBERG_MANIFESTS = _per_check("iceberg_manifests", "Manifests in the current snapshot.")
+ICEBERG_SMALL_FILES = _own(
+    "iceberg_small_files", "gauge", "table", "Data files that count as small."
+)
+ICEBERG_DELETE_FILES = _own(
+    "iceberg_delete_files", "gauge", "table", "Delete files in the current snapshot."
+)
+ICEBERG_SNAPSHOTS = _own(
+    "iceberg_snapshots", "gauge", "table", "Snapshots that have not been expired."
+)
+ICEBERG_MANIFESTS = _own(
+    "iceberg_manifests", "gauge", "table", "Manifests in the current snapshot."
+)
 
 # Cost.
 

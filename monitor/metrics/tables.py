@@ -18,18 +18,19 @@ from monitor.metrics.catalogue import FAILED, STATUS_CODES, SUCCESS, Metric
 from monitor.metrics.series import Sample
 from monitor.metrics.totals import TableTotals
 
+# A table has at most 6 series, and 6 more for each check. Iceberg's upkeep takes the place of two
+# that would say nothing: its check's value, and the table's bytes billed.
+_UPKEEP = {
+    "small_files": catalogue.ICEBERG_SMALL_FILES,
+    "delete_files": catalogue.ICEBERG_DELETE_FILES,
+    "snapshots": catalogue.ICEBERG_SNAPSHOTS,
+    "manifests": catalogue.ICEBERG_MANIFESTS,
+}
 _VALUES = {"row_count": catalogue.ROWS, "duplicates": catalogue.SURPLUS_ROWS}
 _DETAILS = {
     "row_count": {"low": catalogue.ROWS_LOW, "high": catalogue.ROWS_HIGH},
     "freshness": {"newest": catalogue.NEWEST_DATA, "refreshed": catalogue.VIEW_REFRESH},
     "zero_rows": {"missing": catalogue.MISSING_PARTITIONS, "empty": catalogue.EMPTY_PARTITIONS},
-    "iceberg_health": {
-        "data_files": catalogue.ICEBERG_DATA_FILES,
-        "small_files": catalogue.ICEBERG_SMALL_FILES,
-        "delete_files": catalogue.ICEBERG_DELETE_FILES,
-        "snapshots": catalogue.ICEBERG_SNAPSHOTS,
-        "manifests": catalogue.ICEBERG_MANIFESTS,
-    },
 }
 _NEVER_RAN = TableTotals()
 
@@ -58,7 +59,6 @@ def _samples(table: Table, board: Board, totals: TableTotals) -> Iterator[Sample
     tier = "none" if table.tier is None else str(table.tier)
     owner = _escape(",".join(table.owners)) or "none"
     yield catalogue.TABLE_INFO, (name, source, table.kind, tier, owner), 1
-    yield catalogue.BILLED, (name, source), totals.bytes_billed
     for state in (SUCCESS, FAILED):
         yield catalogue.DAGRUN_FINISH.tablewatch, (name, state), totals.runs.get(state, 0)
     if totals.last_duration is not None:
@@ -68,6 +68,7 @@ def _samples(table: Table, board: Board, totals: TableTotals) -> Iterator[Sample
 
     run = board.runs.get(table.name)
     results = {(result.check, result.type): result for result in run.results} if run else {}
+    upkeep = None
     for check in table.checks:
         task = _escape(check.name)
         for state in (SUCCESS, FAILED):
@@ -75,13 +76,20 @@ def _samples(table: Table, board: Board, totals: TableTotals) -> Iterator[Sample
             yield catalogue.TI_FINISH.tablewatch, (name, task, check.type, state), count
         if result := results.get((check.name, check.type)):
             yield from _result_samples(result, name, task)
+            if check.type == "iceberg_health":
+                upkeep = result.details
+    if upkeep:
+        yield from ((metric, (name,), upkeep[key]) for key, metric in _UPKEEP.items())
+    else:
+        yield catalogue.BILLED, (name, source), totals.bytes_billed
 
 
 def _result_samples(result: Result, table: str, check: str) -> Iterator[Sample]:
     if result.status in STATUS_CODES:
         yield catalogue.CHECK_STATUS, (table, check, result.type), STATUS_CODES[result.status]
     if result.value is not None:
-        yield catalogue.CHECK_VALUE, (table, check, result.type), result.value
+        if result.type not in ("row_count", "iceberg_health"):
+            yield catalogue.CHECK_VALUE, (table, check, result.type), result.value
         if result.type in _VALUES:
             yield _VALUES[result.type], (table, check), result.value
     for key, metric in _DETAILS.get(result.type, {}).items():

@@ -4,6 +4,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
+from itertools import combinations_with_replacement
 from threading import Event
 
 import pytest
@@ -18,6 +19,7 @@ from monitor.metrics.service import Metrics
 from monitor.metrics.settings import MetricsSettings
 from tests.monitor.metrics.examples import (
     AT,
+    FOUR_CHECKS,
     Airflow,
     Page,
     finish,
@@ -135,9 +137,9 @@ def test_failure_counters_exist_before_the_first_run():
 
 def test_an_error_takes_the_value_away_and_counts_as_a_failure():
     daemon = Daemon(ORDERS)
-    daemon.finish(make_run(ORDERS), make_run(ORDERS, row_count="error"))
+    daemon.finish(make_run(ORDERS), make_run(ORDERS, row_count="error", freshness="error"))
     assert daemon.values("check_status", check="row_count") == [3]
-    assert daemon.values("check_value", check="row_count") == []
+    assert daemon.values("check_value", check="freshness") == []
     assert daemon.values("rows") == daemon.values("rows_allowed_min") == []
     assert daemon.values("ti_finish_total", task_id="row_count", state="failed") == [1]
 
@@ -149,10 +151,16 @@ def test_a_skipped_check_has_no_status_and_no_outcome():
     assert daemon.values("ti_finish_total", task_id="row_count") == [0, 0]
 
 
-def test_a_table_with_the_four_checks_has_at_most_30_series():
-    daemon = Daemon(ORDERS)
-    daemon.finish(make_run(ORDERS))
-    assert 20 < len(daemon.page.about("shop.orders")) <= 30
+def test_a_table_with_any_four_checks_has_at_most_30_series():
+    mixes = combinations_with_replacement([*FOUR_CHECKS, {"type": "iceberg_health"}], 4)
+    tables = [
+        make_table(f"shop.t{n}", checks=[check | {"name": f"c{m}"} for m, check in enumerate(mix)])
+        for n, mix in enumerate(mixes)
+    ]
+    daemon = Daemon(*tables)
+    daemon.finish(*map(make_run, tables))
+    page = daemon.page
+    assert max(len(page.about(table.name)) for table in tables) == 30
 
 
 def test_what_is_removed_leaves_no_series():
