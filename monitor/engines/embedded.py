@@ -31,7 +31,7 @@ Connection = duckdb.DuckDBPyConnection
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _SMALL_ROWS = 400_000
 _MOST_TABLES_PER_STATEMENT = 10
-_ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException)
+_ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 
 class EmbeddedEngine(Engine[S]):
@@ -158,7 +158,8 @@ class EmbeddedEngine(Engine[S]):
         if isinstance(error, duckdb.OutOfMemoryException):
             return BadQuery('out of memory or of temporary space: raise "memory_limit"')
         if isinstance(error, _ABOUT_ROWS) and not re.match(r"[\w ]+: [\w ]*[Ff]ile ['\"]", message):
-            return BadQuery(f'{without_values(message)}; check "format" and "where"')
+            cause = ": ".join(without_values(message).split(": ")[:2])  # the rest may be a value
+            return BadQuery(f'{cause}; check "format" and "where"')
         return BadQuery(" ".join(message.partition("\n\nLINE")[0].split()))
 
 

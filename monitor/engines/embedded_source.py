@@ -12,7 +12,7 @@ class EmbeddedSource(Source):
 
     dialect = Dialect(
         "duckdb",
-        millis="epoch_ms(x)",
+        millis="epoch_us(x) // 1000",  # epoch_ms rounds, and refuses TIMESTAMP_NS
         localize="x AT TIME ZONE y",
         parse_iso="CAST(x AS TIMESTAMPTZ)",
         divide="x // y",

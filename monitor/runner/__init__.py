@@ -245,6 +245,9 @@ class Runner:
             if (other := self.tables.get(name)) is None:
                 others[name] = SourceError("not a watched table")
                 continue
+            if table.partition and not other.partition:
+                others[name] = SourceError('it has no "partition" to find each period\'s rows by')
+                continue
             paid_by = None if costs is None else {name: costs[table.name]}
             found = self._describe([other], at, paid_by)[name]
             others[name] = found if isinstance(found, SourceError) else subject(other, found)

@@ -77,11 +77,11 @@ def hashed(measure: m.Repeats, shape: Shape) -> exp.Expr:
 
 def _newest(measure: m.Newest, shape: Shape, at: datetime) -> Aggregate:
     axis = shape.axis(measure.time)
+    position: Callable[[exp.Expr], exp.Expr] = exp.paren
     if axis.kind in TIMES:  # converting the aggregate is cheaper than converting each row
         (value, cutoff), position = axis.ordered(at + CLOCK_SKEW), axis.millis
     else:
         value, cutoff = axis.millis(), exp.Literal.number(axis.position(at + CLOCK_SKEW))
-        position = exp.paren  # type: ignore[assignment]
     columns = [
         position(exp.Max(this=_when(value <= cutoff, value))),
         exp.Count(this=_when(value > cutoff, exp.Literal.number(1))),

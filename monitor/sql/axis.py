@@ -36,7 +36,9 @@ class Axis:
             )
         elif field.kind not in (*NUMBERS, Kind.TEXT):
             raise ColumnError(f"{field.name} is {field.type}, not a date or a time")
-        if self.format.per_second and self.kind is Kind.TEXT:
+        # pandas writes 20240122 as a float if the column has a NULL.
+        fractional = self.format.pattern and self.kind in (Kind.FLOAT, Kind.DECIMAL)
+        if fractional or (self.format.per_second and self.kind is Kind.TEXT):
             self.value, self.kind = exp.cast(self.value, "bigint"), Kind.INTEGER
         self.is_iso = self.kind is Kind.TEXT and not self.format.pattern
         self.zoned = self.kind is Kind.INSTANT or self.is_iso or bool(self.format.per_second)
@@ -66,8 +68,9 @@ class Axis:
         if per_second := self.format.per_second:
             if per_second > 1_000:
                 return self._divide(exp.cast(value, "bigint"), per_second // 1_000)
-            whole = value if self.kind is not Kind.INTEGER else exp.cast(value, "bigint")
-            return exp.cast(whole * (1_000 // per_second), "bigint")
+            if self.kind is Kind.INTEGER:
+                return exp.cast(value, "bigint") * (1_000 // per_second)
+            return exp.cast(exp.Floor(this=value * (1_000 // per_second)), "bigint")
         return terms.fill(self.dialect.millis, self.dialect, x=self._timestamp(value))
 
     def utc_millis(self) -> exp.Expr:

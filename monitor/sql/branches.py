@@ -75,6 +75,7 @@ def verify(shape: Shape, measure: Measure[Any]) -> bool:
     if isinstance(measure, Repeats):
         aggregates.key(measure, shape)
     elif isinstance(measure, Returned):
+        user_query(measure, shape, ALL)
         trees.append(user.query(measure.query, shape.dialect.name))
     else:
         aggregates.aggregate(measure, shape, EPOCH)

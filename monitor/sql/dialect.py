@@ -13,7 +13,7 @@ class Dialect:
     name: str
     """As sqlglot calls it."""
     millis: str
-    """Milliseconds from 1970 to `x`, a date or a timestamp; one with no zone counts as UTC."""
+    """Whole milliseconds from 1970 to `x`, a date or a timestamp; with no zone, in UTC."""
     localize: str
     """The instant at which clocks in zone `y` show `x`, a timestamp with no zone."""
     parse_iso: str

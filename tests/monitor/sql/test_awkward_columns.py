@@ -1,0 +1,66 @@
+"""Columns as pandas and other writers really make them, through the command line."""
+
+import pytest
+
+from tests.project import Project
+from tests.warehouses import DuckDBWarehouse
+
+LAST_INSTANTS = """
+SELECT day || ' 23:59:59.9999996' AS written, 'secret@example.com' AS email
+FROM unnest(['2026-06-28', '2026-06-29', '2026-06-30']) days(day)
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path, DuckDBWarehouse(tmp_path).source)
+
+
+def create(project, time):
+    with DuckDBWarehouse(project.folder).connect() as connection:
+        connection.execute(f"CREATE TABLE t AS SELECT {time} AS ts, email FROM ({LAST_INSTANTS})")
+        connection.execute("CREATE TABLE whole AS FROM t")
+
+
+@pytest.mark.parametrize(
+    ("time", "format"),
+    [
+        ("written::TIMESTAMP_NS", None),
+        ("written[:26]::TIMESTAMP", None),
+        ("(written[:26] || 'Z')::TIMESTAMPTZ", None),
+        ("written[:23]::TIMESTAMP_MS", None),
+        ("written[:19]::TIMESTAMP_S", None),
+        ("written[:26]", None),
+        ("epoch(written[:26]::TIMESTAMP)", "epoch_seconds"),
+        ("replace(written[:10], '-', '')::DOUBLE", "%Y%m%d"),
+    ],
+)
+def test_the_last_instant_of_a_day_is_in_that_day(project, time, format):
+    create(project, time)
+    partition = {"column": "ts", "format": format, "lookback": 3}
+    checks = [{"type": "row_count", "min": 1, "max": 1}, {"type": "freshness", "max_age": "13h"}]
+    report = project.configure({"name": "t", "partition": partition, "checks": checks}).check()
+    assert report.exit_code == 0, report.results
+    assert report["freshness"]["value"] == pytest.approx(43_200, abs=1)
+    assert project.invoke("diff", "t", "whole").exit_code == 0
+
+
+@pytest.mark.parametrize("where", ["timezone(email, ts) > ts", "regexp_matches('', email || '(')"])
+def test_an_error_about_a_row_does_not_quote_it(project, where):
+    create(project, "written::TIMESTAMP")
+    report = project.configure({"name": "t", "where": where, "checks": ["zero_rows"]}).check()
+    assert report["zero_rows"]["status"] == "error"
+    assert "secret" not in report["zero_rows"]["message"]
+
+
+def test_a_check_that_needs_an_absent_partition_setting_errs_alone(project):
+    create(project, "written::TIMESTAMP")
+    reconcile = {"type": "reconcile", "table": "whole"}
+    report = project.configure(
+        {"name": "t", "partition": {"column": "ts"}, "checks": [reconcile, "freshness"]},
+        {"name": "whole", "checks": [{"type": "sql", "query": "SELECT {{ start }}"}, "zero_rows"]},
+    ).check()
+    assert report["freshness"]["status"] == report["zero_rows"]["status"] == "pass"
+    for name in ("reconcile", "sql"):
+        assert report[name]["status"] == "error"
+        assert 'has no "partition"' in report[name]["message"]
