@@ -13,7 +13,7 @@ from monitor.alerts.audience import Audience
 from monitor.alerts.ledger import Ledger
 from monitor.alerts.lineage import Lineage
 from monitor.alerts.model import Alert, Incident, Message, Receiver, Thread
-from monitor.alerts.news import news, told_of
+from monitor.alerts.news import news, remember, told_of
 from monitor.alerts.settings import AlertSettings
 from monitor.store import silences
 
@@ -131,7 +131,7 @@ class Announcer:
                     before.silenced = True
                     self._ledger.keep(thread)
             elif incident.active or incident.closed_at:  # else it is flapping, and may be back
-                after = told_of(incident, before)
+                after = told_of(incident)
                 if after.state != before.state or before.silenced:
                     changes.append((incident, before, after))
         if not changes:
@@ -148,6 +148,7 @@ class Announcer:
             return
         replies = {}
         for incident, before, after in changes:
+            remember(before, after, now, since=now - self._settings.flap_window)
             thread.told[incident.id] = after
             if after.closed and not before.closed and not incident.merged_into:
                 replies[incident.id] = self._writer.closing(incident)

@@ -102,14 +102,14 @@ class Told:
     """What a thread has said about an incident."""
 
     subject: str
-    severity: Status
-    """The worst so far."""
     tone: Tone
     summary: str
     state: str
     """A digest of what the first message shows."""
     points: set[str]
-    """Each check and partition named so far, so that none is news twice."""
+    """The severity, and the checks and partitions at fault."""
+    lapsed: dict[str, datetime] = field(default_factory=dict)
+    """Earlier points, and when each ended. One that soon returns is not news again."""
     silenced: bool = False
 
     @property

@@ -1,5 +1,6 @@
 """What a thread has not yet been told about an incident."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from checks.results import Status, worst
@@ -16,18 +17,24 @@ class News(NamedTuple):
     loud: bool = False
 
 
-def told_of(incident: Incident, before: Told | None = None) -> Told:
+def told_of(incident: Incident) -> Told:
     """What a thread knows once it is up to date."""
-    same = before if before and before.subject == incident.subject else None
     shown = [(f.check, f.status, f.partitions, f.error) for f in incident.findings.values()]
     return Told(
         incident.subject,
-        worst([incident.severity, same.severity]) if same else incident.severity,
         incident.tone,
         wording.summary(incident),
         digest(incident.subject, incident.tone, sorted(incident.faults), shown),
-        _points(incident) | (same.points if same else set()),
+        _points(incident),
     )
+
+
+def remember(before: Told, after: Told, now: datetime, since: datetime) -> None:
+    """Notes in `after` what has ended, and makes both forget what ended before `since`."""
+    before.lapsed = {point: ended for point, ended in before.lapsed.items() if ended > since}
+    if before.subject == after.subject:
+        known = before.lapsed | dict.fromkeys(before.points, now)
+        after.lapsed = {point: at for point, at in known.items() if point not in after.points}
 
 
 def news(incident: Incident, told: Told) -> list[News]:
@@ -39,10 +46,12 @@ def news(incident: Incident, told: Told) -> list[News]:
         found.append(News("It is back. This time it stays open until it has settled.", True))
     elif told.silenced:
         found.append(News("The silence has ended, and this is still open.", True))
-    if incident.severity.rank < told.severity.rank:
-        rise = f"Severity rose from {told.severity} to {incident.severity}."
+    known = told.points.union(told.lapsed)
+    severity = worst(status for status in Status if f"severity {status}" in known)
+    if incident.severity.rank < severity.rank:
+        rise = f"Severity rose from {severity} to {incident.severity}."
         found.append(News(rise, incident.severity is Status.FAIL))
-    new = sorted(_points(incident) - told.points)
+    new = sorted(_points(incident) - known)
     for kind, start in (
         ("partition", "Newly at fault"),
         ("failing", "Also failing"),
@@ -56,12 +65,13 @@ def news(incident: Incident, told: Told) -> list[News]:
 
 
 def _points(incident: Incident) -> set[str]:
-    points = {f"partition {label}" for label in wording.partitions(incident)}
+    points = {f"severity {incident.severity}"}
+    if not incident.of_source and incident.subject not in incident.faults:
+        return points | {_WAITING} if incident.reloading else points
+    points |= {f"partition {label}" for label in wording.partitions(incident)}
     for fault in incident.findings.values():
         if fault.status is not Status.ERROR:
             points.add(f"failing {fault.check}")
         if fault.error or fault.status is Status.ERROR:
             points.add(f"error {fault.check}")
-    if incident.reloading and incident.subject not in incident.faults:
-        points.add(_WAITING)
     return points

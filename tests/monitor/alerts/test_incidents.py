@@ -96,6 +96,21 @@ def test_a_flapping_check_stays_one_incident_and_closes_once_settled(rota, slack
     assert len(slack.threads) == 2
 
 
+@pytest.mark.parametrize("way", ["bot", "webhook"])
+def test_a_standing_warning_hides_no_later_failure(rota, slack, way):
+    def report(status):
+        rota.report({"zero_rows": "warn", "row_count": status}, "a", partitions=()).wait()
+
+    rota.watch(table("a", checks=TWO_CHECKS), slack=getattr(slack, way))
+    for status in ("pass", "fail", "pass", "fail", "pass"):
+        report(status)
+    assert len(slack.posts) == 2  # flapping is told once
+    rota.skip(days=1).restart()
+    report("fail")
+    assert len(slack.posts) == 3
+    assert "a is failing\nSeverity rose from warn to fail" in slack.posts[-1].text
+
+
 def test_another_fault_soon_after_a_recovery_is_a_new_incident(rota, slack):
     rota.watch(table("a", checks=TWO_CHECKS))
     rota.report({"zero_rows": "fail", "row_count": "pass"}, "a").wait().report("pass", "a").wait()
