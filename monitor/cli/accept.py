@@ -7,6 +7,7 @@ from checks.wording import printable, suggestion
 from monitor.alerts.wording import moment
 from monitor.cli.options import config_option, now
 from monitor.cli.session import open_session, open_store
+from monitor.discovery import matches
 from monitor.errors import UserError
 from monitor.store import accepted
 
@@ -83,7 +84,7 @@ def _require_memory(table: Table, name: str) -> None:
 
 def _list(path: Path, name: str | None) -> None:
     with open_store(path) as store:
-        found = accepted.load(store, [name] if name else None)
+        found = {t: rows for t, rows in accepted.load(store).items() if matches(t, name or "*")}
     for each in (each for rows in found.values() for each in rows):
         what = each.partition_label or f"check {each.check_name}"
         click.echo(

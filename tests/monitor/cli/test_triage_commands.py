@@ -55,6 +55,8 @@ def test_an_accepted_gap_passes_until_it_is_removed(project):
     assert project.invoke("accept", "orders", "2026-06-30", "--reason", "shut").exit_code == 0
     assert project.check().exit_code == 0
     assert "main.orders  2026-06-30" in project.invoke("accept", "--list").output
+    assert "main.orders  2026-06-30" in project.invoke("accept", "--list", "orders").output
+    assert "Nothing" in project.invoke("accept", "--list", "other*").output
     assert project.invoke("accept", "orders", "2026-06-30", "--remove").exit_code == 0
     assert project.check().exit_code == 1
 
