@@ -42,7 +42,7 @@ def test_it_reports_shares_its_store_with_check_and_stops_cleanly(project, wareh
 
             warehouse.path.unlink()
             process.wait_until(lambda: f"{STATUS} 3" in process.get("/metrics"))
-            assert "tablewatch_check_value{" not in process.get("/metrics")
+            assert "tablewatch_rows{" not in process.get("/metrics")
             assert process.get("/healthz") == "ok\n"
             assert process.stop() == 0
     entries = [json.loads(line) for line in process.output.splitlines()]
