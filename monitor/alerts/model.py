@@ -47,6 +47,8 @@ class Incident:
     """Tables whose upstream is well again, and until when they may take to follow."""
     caveats: list[str] = field(default_factory=list)
     """The ways in which the subject's faults ended without being fixed."""
+    left_failing: list[str] = field(default_factory=list)
+    """Dependants that did not follow the subject's recovery, and moved to other incidents."""
     clear_since: datetime | None = None
     hold: timedelta = timedelta(0)
     """How long it must stay clear before it closes. Flapping lengthens this."""

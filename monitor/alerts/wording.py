@@ -28,7 +28,9 @@ def headline(incident: Incident) -> str:
     name = f"source {incident.subject}" if incident.of_source else incident.subject
     if incident.closed_at:
         return f"{'Recovered' if incident.recovered else 'Closed'}: {name}"
-    if incident.active and not incident.of_source and incident.subject not in incident.faults:
+    if not incident.active:
+        return f"Settling: {name}"
+    if not incident.of_source and incident.subject not in incident.faults:
         return f"Waiting for {count(len(incident.affected), 'table')} downstream of {name}"
     if incident.severity is Status.ERROR:
         return f"Could not check {name}"
@@ -85,7 +87,7 @@ class Writer:
         tables = self._lineage.tables_of(incident)
         own = None if incident.of_source else tables.get(incident.subject)
         lines = findings(incident)
-        if incident.closed_at or not (incident.of_source or incident.subject in incident.faults):
+        if not incident.active or not (incident.of_source or incident.subject in incident.faults):
             lines = [*self._ending(incident), *(f"Was: {line}" for line in lines)]
         elif incident.of_source:
             lines.append(f"The source is out of reach. It holds {count(len(tables), 'table')}.")
@@ -159,9 +161,13 @@ class Writer:
     def _ending(self, incident: Incident) -> Sequence[str]:
         if incident.caveats:
             return incident.caveats
-        if incident.closed_at and incident.clear_since:
-            return [f"All is well again after {duration(incident.clear_since - since(incident))}."]
-        return [f"{incident.subject} passes again. What depends on it has time to reload."]
+        if incident.clear_since is None:
+            return [f"{incident.subject} passes again. What depends on it has time to reload."]
+        if not incident.closed_at:
+            return ["It passes for now, and closes once it has stopped flapping."]
+        if incident.left_failing:
+            return [f"Still at fault, and now reported apart: {listing(incident.left_failing)}."]
+        return [f"All is well again after {duration(incident.clear_since - since(incident))}."]
 
 
 def _look_at(incident: Incident) -> tuple[str, str, tuple[str, ...]] | None:

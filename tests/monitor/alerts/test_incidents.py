@@ -281,7 +281,7 @@ def test_a_dependant_has_time_to_reload_and_then_stands_alone(rota, slack):
     rota.skip(minutes=30).wait()
     assert len(slack.threads) == 1  # no run has shown that it still fails
     rota.report("fail", "d1", "d0").wait()
-    assert first.text.startswith("✅ Recovered: root")
+    assert first.text.startswith("✅ Recovered: root\nStill at fault, and now reported apart: d0")
     assert "d0 is failing" in slack.threads[1].text
     assert "1 table downstream: d1" in slack.threads[1].text
 

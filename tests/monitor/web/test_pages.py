@@ -46,6 +46,15 @@ def shop(rota):
     )
 
 
+def test_a_flapping_table_is_not_called_failing_while_it_passes(rota):
+    rota.watch("a")
+    for status in ("fail", "pass", "fail", "pass"):
+        rota.report(status, "a").wait()
+    page = get(rota, "/")
+    assert titles(page) == ["Settling: a"]
+    assert "time to reload" not in page.text
+
+
 def test_incidents_and_tables_come_most_urgent_first(shop):
     page = get(shop, "/")
     assert titles(page) == ["raw.orders is failing", "raw.clicks has a warning"]
