@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
+from checks.calendar import Frame
 from checks.results import Result, Status, worst
 from checks.table import Table
 from checks.wording import iso
@@ -32,10 +33,16 @@ class Run:
     cost: Cost
     unreachable: bool = False
     """The whole source was out of reach, which says nothing about this table."""
+    expiry: timedelta | None = None
+    """How long the source says that it keeps a partition."""
     duration: float = 0
     """Seconds of work. Tables that ran in one batch share its time equally."""
     delay: float = 0
     """Seconds between the scheduled time and the start."""
+
+    @property
+    def frame(self) -> Frame:
+        return self.table.calendar.frame(self.at, self.expiry)
 
     @property
     def status(self) -> Status:

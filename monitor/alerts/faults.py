@@ -65,7 +65,7 @@ def caveats(
     results = {result.check: result for result in run.results}
     gaps = {each.partition_label: each for each in acceptances}
     resets = {each.check_name: each for each in acceptances}
-    due = [span.label for span in run.table.calendar.frame(run.at).due]
+    due, expired = [span.label for span in run.frame.due], run.frame.expired
     for check, fault in before.items():
         if (result := results.get(check)) is None:
             yield removed(check)
@@ -78,6 +78,8 @@ def caveats(
                 reasons.append(f"{label} was accepted as a known gap: {cut(gap.reason, 200)}")
             elif result.type == "freshness":  # it asks only about the newest partition
                 continue
+            elif expired and label <= run.table.calendar.span(expired).label:
+                reasons.append(f"{label} expired while still at fault.")
             elif not due or label < due[0]:
                 reasons.append(f"{label} left the lookback while still at fault.")
             elif label < due[-1] and label not in due:

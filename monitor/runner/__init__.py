@@ -92,8 +92,10 @@ class Runner:
             for outcome in outcomes:
                 table, outcome.unsaved = outcome.table, Record()
                 self._outcomes[table.name] = outcome
-                results = tuple(outcome.results)
-                runs[table.name] = Run(table, at, results, costs[table.name], outcome.unreachable)
+                results, cost = tuple(outcome.results), costs[table.name]
+                runs[table.name] = Run(
+                    table, at, results, cost, outcome.unreachable, outcome.expiry
+                )
         return [runs[table.name] for table in tables]
 
     def plan(
@@ -244,9 +246,6 @@ class Runner:
         for name in {m.of for check in table.checks for m, _ in measures_of(table, check) if m.of}:
             if (other := self.tables.get(name)) is None:
                 others[name] = SourceError("not a watched table")
-                continue
-            if table.partition and not other.partition:
-                others[name] = SourceError('it has no "partition" to find each period\'s rows by')
                 continue
             paid_by = None if costs is None else {name: costs[table.name]}
             found = self._describe([other], at, paid_by)[name]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from checks.results import Result, Status
 from checks.table import Table
@@ -17,6 +17,7 @@ class Outcome:
     table: Table
     results: list[Result] = field(default_factory=list)
     unreachable: bool = False
+    expiry: timedelta | None = None
     basis: Hashable = None
     """All that the results depend on, the time apart. None if they cannot be reused."""
     clocked: dict[int, Window] = field(default_factory=dict)
@@ -30,7 +31,7 @@ class Outcome:
 
     @classmethod
     def of(cls, job: jobs.Job, basis: Hashable) -> "Outcome":
-        outcome = cls(job.table)
+        outcome = cls(job.table, expiry=job.subject.layout.expiry)
         for position, check in enumerate(job.table.checks):
             window = job.window(check)
             outcome.results.append(outcome._judge(position, window))

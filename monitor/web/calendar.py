@@ -65,8 +65,7 @@ _BY_HOUR = _Layout(7, lambda wall: f"{wall:%H}:00", "")
 
 def sheet_of(run: Run, points: Sequence[Point], gaps: Mapping[str, str]) -> Sheet | None:
     """`gaps` holds the reason for each accepted partition."""
-    calendar = run.table.calendar
-    frame = calendar.frame(run.at)
+    calendar, frame = run.table.calendar, run.frame
     if frame.newest is None:
         return None
     layout = _layout(calendar)
@@ -85,6 +84,8 @@ def sheet_of(run: Run, points: Sequence[Point], gaps: Mapping[str, str]) -> Shee
             note = ", ".join(filter(None, (*(result.check for result in faults), note)))
         elif span.label in gaps:
             state, note = "accepted", gaps[span.label]
+        elif frame.expired and wall <= frame.expired:
+            state, note = "none", "expired"
         elif not calendar.expects(wall):
             state = "none"
         elif calendar.due_at(span) > run.at:

@@ -22,7 +22,7 @@ def points_of(store: Store, run: Run, gaps: Collection[str]) -> list[Point]:
     check = min(counting, key=lambda c: (bool(c.where), c.type != "row_count"), default=None)
     if check is None:
         return []
-    frame = table.calendar.frame(run.at)
+    frame = run.frame
     rows = {
         s: n for s, n in stored_counts(store, table, check, frame).items() if s.label not in gaps
     }
