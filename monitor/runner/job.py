@@ -88,8 +88,10 @@ class Job:
         """Each measure as the check knows it, its table, and the measure with its filters."""
         for measure, bound in measures_of(self.table, check):
             subject = self.others[measure.of] if measure.of else self.subject
-            if measure.of and isinstance(subject, Subject) and subject.table.where:
-                bound = replace(bound, filters=(subject.table.where, *bound.filters))
+            if measure.of and isinstance(subject, Subject):
+                if subject.table.where:
+                    bound = replace(bound, filters=(subject.table.where, *bound.filters))
+                subject = subject.cut_like(self.subject)
             yield measure, subject, bound
 
     def _extent(self, extent: Extent) -> tuple[Span, ...]:

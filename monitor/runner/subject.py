@@ -1,6 +1,6 @@
 """A table about to be measured: where each measurement comes from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -78,6 +78,15 @@ class Subject:
                 missing.append(span)
         if missing:
             self.scan.needs[measure] = tuple(sorted({*self.scan.needs.get(measure, ()), *missing}))
+
+    def cut_like(self, other: "Subject") -> "Subject | SourceError":
+        """Itself, if its rows can be told apart by another table's partitions."""
+        try:
+            if other.shape.length and self.shape.schema.fields:
+                replace(self.shape, length=other.shape.length).partitions()
+        except ValueError as error:
+            return SourceError(str(error))
+        return self
 
     def collect(self) -> None:
         """Takes in what the engine found, and readies the scan for another round."""

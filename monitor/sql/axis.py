@@ -169,6 +169,8 @@ class Axis:
         return self.period.floor(wall) if self.period else wall
 
     def _timestamp(self, value: exp.Expr) -> exp.Expr:
+        if self.parts[0][1].type == terms.ZONED_NANOSECONDS:
+            return exp.cast(value, exp.DataType.Type.TIMESTAMP_NS)
         if self.kind in TIMES:
             return value
         written = exp.Nullif(this=exp.cast(value, "text"), expression=exp.Literal.string(""))

@@ -13,6 +13,8 @@ from checks.periods import to_wall
 from checks.schema import NUMBERS, TIMES, ColumnError, Field, Kind, Schema
 from monitor.sql.dialect import Dialect
 
+ZONED_NANOSECONDS = "TIMESTAMPTZ_NS"
+"""What pandas's zoned times are to DuckDB. sqlglot does not know it, nor do most time functions."""
 _Type = exp.DataType.Type
 _KINDS = {
     **dict.fromkeys(exp.DataType.REAL_TYPES, Kind.DECIMAL),
@@ -104,6 +106,8 @@ def schema_of(columns: tuple[tuple[str, str], ...], dialect: str) -> Schema:
 
 @lru_cache(maxsize=16_384)
 def _field(name: str, written: str, dialect: str) -> Field:
+    if written == ZONED_NANOSECONDS:
+        return Field(name, Kind.INSTANT, written)
     try:
         parsed = exp.DataType.build(written, dialect)
     except (SqlglotError, ValueError):

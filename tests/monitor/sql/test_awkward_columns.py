@@ -1,9 +1,10 @@
 """Columns as pandas and other writers really make them, through the command line."""
 
+import pyarrow as pa
 import pytest
 
 from tests.project import Project
-from tests.warehouses import DuckDBWarehouse
+from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
 
 LAST_INSTANTS = """
 SELECT day || ' 23:59:59.9999996' AS written, 'secret@example.com' AS email
@@ -26,6 +27,7 @@ def create(project, time):
     ("time", "format"),
     [
         ("written::TIMESTAMP_NS", None),
+        ("(written || 'Z')::TIMESTAMPTZ_NS", None),
         ("written[:26]::TIMESTAMP", None),
         ("(written[:26] || 'Z')::TIMESTAMPTZ", None),
         ("written[:23]::TIMESTAMP_MS", None),
@@ -64,3 +66,26 @@ def test_a_check_that_needs_an_absent_partition_setting_errs_alone(project):
     for name in ("reconcile", "sql"):
         assert report[name]["status"] == "error"
         assert 'has no "partition"' in report[name]["message"]
+
+
+@pytest.mark.parametrize("column", ["ts", "meta.ts"])
+def test_a_parquet_file_with_zoned_nanoseconds(tmp_path, column):
+    ts = pa.array([1_782_863_999_999_999_600], pa.timestamp("ns", "UTC"))
+    lake = ParquetWarehouse(tmp_path)
+    lake.write("t", pa.table({"ts": ts, "meta": pa.StructArray.from_arrays([ts], ["ts"])}))
+    table = {"name": "t", "partition": {"column": column, "lookback": 1}}
+    report = Project(tmp_path, lake.source).configure(table).check()
+    assert report.exit_code == 0, report.results
+    assert report["freshness"]["value"] == 43_200
+
+
+def test_hours_cannot_be_reconciled_with_a_table_of_dates(project):
+    create(project, "written::TIMESTAMP")
+    with DuckDBWarehouse(project.folder).connect() as connection:
+        connection.execute("ALTER TABLE whole ALTER ts TYPE DATE")
+    checks = [{"type": "reconcile", "table": "whole"}]
+    result = project.configure(
+        {"name": "t", "partition": {"column": "ts", "every": "hour"}, "checks": checks},
+        {"name": "whole", "partition": {"column": "ts"}},
+    ).check()["reconcile"]
+    assert (result["status"], "only tells the day" in result["message"]) == ("error", True)
