@@ -74,11 +74,12 @@ def bounds(
     rhythm: Rhythm,
     peaks: Mapping[int, Sequence[int]],
     tolerance: float,
-) -> list[tuple[float, float, float] | None]:
-    """For each judged position: (low, high, change), or None while too little is known.
+) -> list[tuple[float, float, float, bool] | None]:
+    """For each judged position: (low, high, change, peaked), or None while too little is known.
 
     `peaks` maps a judged position to earlier ones that share a peak with it, such as the firsts
     of the last months. `change` is a newly accepted level over the old one, and otherwise 1.
+    `peaked` says that such peaks moved the range noticeably.
     """
     like, recent, sample = rhythm.distances
     margin = rhythm.reach
@@ -110,9 +111,14 @@ def bounds(
     latest = _latest_within(_earlier(offset, at, np.arange(1, RECENT)), lowest - down, highest + up)
     lowest, highest = np.fmin(lowest, latest), np.fmax(highest, latest)
 
+    peaked = [False] * len(judged)
     for index, position in enumerate(judged):
         if position in peaks:
-            seen = _or_zero(error[[each + margin for each in peaks[position]]]).tolist()
+            then = np.array(peaks[position]) + margin
+            # A table's first period is often partial, so an early peak is sized by later ones too.
+            later = typical[np.minimum(then + 2 * rhythm.season, at[index])]
+            seen = _or_zero(np.where(age[then] < 2, logs[then] - later, error[then])).tolist()
+            peaked[index] = abs(max(seen)) > LEAST_DROP[0]
             # One peak allows the next. Only one that came every time is also required.
             lowest[index] += min(max(0, min(seen)), max(seen)) if len(seen) > 1 else 0
             highest[index] += max(0, *seen)
@@ -137,7 +143,7 @@ def bounds(
 
     known = np.isfinite(_earlier(rows, at, like)).sum(axis=1) >= LIKE_NEEDED
     known &= np.isfinite(_earlier(rows, at, sample)).sum(axis=1) >= PERIODS_NEEDED
-    found = zip(low.tolist(), high.tolist(), change.tolist(), strict=True)
+    found = zip(low.tolist(), high.tolist(), change.tolist(), peaked, strict=True)
     return [each if ready else None for each, ready in zip(found, known.tolist(), strict=True)]
 
 

@@ -69,11 +69,13 @@ def _stretched(point: Point, span: Span, step: timedelta) -> Point:
 
 
 def remember(memory: Days | None, today: date, rows: int) -> Days:
-    """The history with this count added, less the days too old to matter."""
-    oldest = (today - reach(DAY) * DAY).isoformat()
-    days = {day: seen for day, seen in (memory or {}).items() if day >= oldest}
-    seen = [*days.get(today.isoformat(), ()), rows]
-    return days | {today.isoformat(): [min(seen), max(seen)]}
+    """The history with this count added, less the days too old to matter.
+
+    It is cut by length, not by date, so that one `check --at` in a later year erases nothing.
+    """
+    days = dict(memory or {})
+    seen = [*days.pop(today.isoformat(), ()), rows]
+    return dict(sorted(days.items())[-reach(DAY) :]) | {today.isoformat(): [min(seen), max(seen)]}
 
 
 def judge_days(memory: Days, judged: Sequence[date], sensitivity: Sensitivity) -> list[Point]:

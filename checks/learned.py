@@ -33,6 +33,8 @@ class Point(NamedTuple):
     """The periods that it was compared with, in words: "Tuesdays"."""
     change: float = 1
     """A newly accepted level over the old one."""
+    occasion: str = ""
+    """What the range makes room for, in words: "the end of the month"."""
 
     @property
     def status(self) -> Status:
@@ -53,7 +55,8 @@ class Point(NamedTuple):
         rows = ("no count" if self.rows is None else count(self.rows, "row")) + place
         if self.low is None:
             return f"{rows}; still learning what is usual"
-        return f"{rows}; {self.like} are usually {self.low:,} to {self.high:,}{self.news}"
+        usual = f"{self.like} are usually {self.low:,} to {self.high:,}"
+        return f"{rows}; {usual}{self.occasion and f', allowing for {self.occasion}'}{self.news}"
 
 
 def replay(
@@ -91,9 +94,10 @@ def replay(
         if learned is None:
             points.append(Point(label, counts[index]))
             continue
-        low, high, change = learned
+        low, high, change, peaked = learned
         like = _like(starts[index], step)
-        points.append(Point(label, counts[index], *_rounded(low, high), like, change))
+        occasion = _occasion(starts[index], step) if peaked else ""
+        points.append(Point(label, counts[index], *_rounded(low, high), like, change, occasion))
     return points
 
 
@@ -158,9 +162,13 @@ def _like(start: datetime, step: timedelta) -> str:
     if step > DAY:
         return {WEEK: "weeks", MONTH: "months"}.get(step, "such periods")
     days = _WEEKDAYS[start.weekday()]
-    if start.day == 1 or (start + DAY).day == 1:
-        days += f" that {'start' if start.day == 1 else 'end'} a month"
     return days if step == DAY else f"{days} at {start:%H:%M}"
+
+
+def _occasion(start: datetime, step: timedelta) -> str:
+    if step >= MONTH:
+        return "the time of year"
+    return f"the {'start' if step > DAY or start.day == 1 else 'end'} of the month"
 
 
 def _rounded(low: float, high: float) -> tuple[int, int]:

@@ -34,9 +34,7 @@ def backtest(
         sample=check.sample,
         sensitivity=sensitivity or check.sensitivity,
     )
-    settings = {name: getattr(table, name) for name in Table.model_fields}
-    settings["listed_checks"] = (replay,)
-    (run,) = runner.run([Table.model_construct(**settings)], at)
+    (run,) = runner.run([table.but(listed_checks=(replay,))], at)
     result = run.results[0]
     if result.status is Status.ERROR:
         raise SourceError(f"{table.name}: {result.message}")

@@ -76,7 +76,14 @@ def test_a_peak_at_the_turn_of_the_month_passes_once_seen_and_is_then_required(d
     peaks = [i for i, start in enumerate(starts(200)) if (start + days_on * DAY).day == 1]
     counts = times(steady(200), lambda i: 3 if i in peaks[:-1] else 1)
     assert flagged(counts) == [first_seen, peaks[-1]]
-    assert judge(counts)[peaks[-1]].like.endswith("a month")
+    occasion = f", allowing for the {'end' if days_on else 'start'} of the month"
+    assert judge(counts)[peaks[-1]].explain().endswith(occasion)
+
+
+def test_a_partial_first_day_does_not_pass_for_a_peak_a_week_later():
+    counts = [*[None] * 23, 15_000, *steady(66), 200_000]  # from 24 January to 31 March
+    assert flagged(counts) == [90]
+    assert "allowing" not in judge(counts)[90].explain()
 
 
 def test_a_gap_in_a_weekly_series_does_not_restart_the_learning():

@@ -77,7 +77,7 @@ def test_unexpected_days_and_accepted_gaps_are_not_judged():
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"partition": {**DAILY, "every": "hour"}}, "in 2026-07-01T11; Wednesdays that start a"),
+        ({"partition": {**DAILY, "every": "hour"}}, "in 2026-07-01T11; Wednesdays at 11:00"),
         ({"partition": {**DAILY, "every": "week"}}, "in 2026-06-22; weeks are"),
         ({"partition": {**DAILY, "every": "month"}}, "in 2026-06; months are"),
         ({"partition": DAILY, "kind": "live"}, "in the 1h from 2026-07-01T10:30; Wednesdays"),
