@@ -37,6 +37,7 @@ _SECONDS = {
 }
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) *([a-z]+)(?:[ ,]|and)*")
 _LONGEST = timedelta(days=3_660)
+_SEVERITIES = {"warning": "warn", "error": "fail"}
 
 
 class Model(BaseModel):
@@ -74,8 +75,9 @@ def parse_duration(value: Any) -> timedelta:
 def _schedule(value: Any) -> timedelta | Cron:
     if isinstance(value, Cron):
         return value
-    if isinstance(value, str) and (re.search(r"[*@]|ly$", value) or len(value.split()) == 5):
-        return Cron.parse(value)
+    text = str(value).strip().lower()
+    if re.search(r"[*@]|ly$", text) or (len(text.split()) == 5 and _AMOUNT.sub("", text)):
+        return Cron.parse(str(value))
     interval = parse_duration(value)
     if interval < timedelta(seconds=1):
         raise ValueError("must be at least 1s")
@@ -203,14 +205,17 @@ Ratio = Annotated[
     float, Field(ge=0, le=1), BeforeValidator(_fraction, json_schema_input_type=float | str)
 ]
 Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-Scalar = Annotated[Text, WithJsonSchema({"type": ["string", "number"]})]
+Scalar = Annotated[
+    Text, BeforeValidator(_ungrouped), WithJsonSchema({"type": ["string", "number"]})
+]
 Texts = Annotated[tuple[Text, ...], CommaListed]
-Values = Annotated[tuple[Text, ...], Field(min_length=1), OneOrMany]
+Value = Annotated[str, Field(coerce_numbers_to_str=True)]
+Values = Annotated[tuple[Value, ...], Field(min_length=1), OneOrMany]
 Name = Annotated[str, Field(max_length=1_024), AfterValidator(_name)]
 Names = Annotated[tuple[Name, ...], CommaListed]
 Column = Name
 Columns = Annotated[tuple[Column, ...], Field(min_length=1), CommaListed]
 Severity = Annotated[
     Literal["fail", "warn"],
-    BeforeValidator(lambda value: "warn" if keyword(value) == "warning" else keyword(value)),
+    BeforeValidator(lambda value: _SEVERITIES.get(keyword(str(value)), keyword(value))),
 ]

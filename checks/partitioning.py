@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from checks.fields import (
     Column,
     Columns,
+    Count,
     CronLine,
     Duration,
     Model,
@@ -23,7 +24,7 @@ from checks.formats import Format, TimeFormat
 from checks.periods import UNDATED, Period, Span, parse_label
 
 _ADVERBS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
-_ADVERBS |= {"1h": "hour", "1d": "day", "1w": "week"}
+_ADVERBS |= {"1h": "hour", "1d": "day", "1w": "week"} | {f"1_{p}": p for p in Period}
 
 
 class Gap(NamedTuple):
@@ -37,8 +38,9 @@ def _gaps(value: Any) -> tuple[Gap, ...]:
     gaps = []
     for item in value if isinstance(value, list | tuple) else [value]:
         first, *rest = re.split(r"\s*\.\.\s*|\s+to\s+", str(item), maxsplit=1)
-        last, period = parse_label(rest[0] if rest else first)
-        gaps.append(Gap(parse_label(first)[0], period.shift(last, 1)))
+        last, period = parse_label((rest[0] or "9999-12") if rest else first)
+        end = period.shift(last, 1) if last.year < datetime.max.year else datetime.max
+        gaps.append(Gap(parse_label(first)[0], end))
         if gaps[-1].end <= gaps[-1].start:
             raise ValueError(f'"{item}" ends before it starts')
     return tuple(gaps)
@@ -87,7 +89,7 @@ class Partitioning(Model):
         (), alias="except"
     )
     expires_after: Duration | None = None
-    lookback: int = Field(7, ge=1, le=20_000)
+    lookback: Count = Field(7, ge=1, le=20_000)
     ready_flag: Text | None = None
 
     @model_validator(mode="after")

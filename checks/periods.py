@@ -89,9 +89,8 @@ _LABEL_LENGTHS = dict(zip(Period, (13, 10, 10, 7), strict=True))
 
 def parse_label(text: str) -> tuple[datetime, Period]:
     """The wall time at which a label starts, and the period that its spelling implies."""
-    day, hour, minute = re.fullmatch(  # type: ignore[union-attr]  # matches any text
-        r"(?s)(.*?)(?:[Tt ](\d\d?)(?::(\d\d)(?::00)?)?)?", text.strip()
-    ).groups()
+    timed = re.fullmatch(r"(.*)[Tt ](\d\d?)(?::(\d\d)(?::00)?)?", text.strip())
+    day, hour, minute = timed.groups() if timed else (text.strip(), "", "")
     start = datetime(*parse_date(day).timetuple()[:3], int(hour or 0), int(minute or 0))
     if hour:
         return start, Period.HOUR

@@ -20,6 +20,13 @@ TableKind = Literal["derived", "stable", "live", "snapshot", "materialized_view"
 DEFAULT_CHECKS = ("row_count", "freshness", "zero_rows")
 
 
+def default_checks(kind: str, partitioned: bool) -> tuple[str, ...]:
+    """With no partition to be due and no refresh to follow, freshness would repeat zero_rows."""
+    if partitioned or kind == "materialized_view":
+        return DEFAULT_CHECKS
+    return ("row_count", "zero_rows")
+
+
 class Table(Model):
     name: Name
     source: Text
@@ -45,7 +52,7 @@ class Table(Model):
             if times > 1:
                 raise ValueError(f'{times} checks are named "{name}": give each its own "name"')
         if self.partition and not self.partition.located and not names.is_glob(self.name):
-            raise ValueError('"partition" needs "column" or "columns"')
+            raise ValueError('"partition" needs "column" or "columns", or null to have none')
         if not timedelta(minutes=5) <= self.window <= timedelta(days=1) or (
             timedelta(days=1) % self.window
         ):
@@ -60,7 +67,7 @@ class Table(Model):
     @cached_property
     def checks(self) -> tuple[Check, ...]:
         if not self.listed_checks:
-            return _defaults(*DEFAULT_CHECKS)
+            return _defaults(*default_checks(self.kind, bool(self.partition)))
         types = {check.type for check in self.listed_checks}
         if self.partition and self.partition.ready_flag and "zero_rows" not in types:
             # Other checks wait for the flag in silence; this one reports that it is late.

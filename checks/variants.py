@@ -22,7 +22,7 @@ class Variants(Generic[M]):
     paths: dict[str, str]
 
     def model(self, name: str) -> type[M]:
-        return _load(self.paths[name])  # type: ignore[no-any-return]
+        return cast(type[M], _load(self.paths[name]))
 
     def type_of(self, value: Any) -> str:
         """Settings name their type in a `type` key, or are just that name."""

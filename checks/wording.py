@@ -61,6 +61,15 @@ def bounds(low: float | str | None, high: float | str | None) -> str:
     return f"exactly {lowest}" if low == high else f"{lowest} to {highest}"
 
 
+def beyond(low: float | str | None, high: float | str | None) -> str:
+    """What lies outside such a range: "below 1,000"."""
+    inside = bounds(low, high)
+    for within, without in {"at least": "below", "at most": "above", "exactly": "not"}.items():
+        if inside.startswith(within):
+            return without + inside.removeprefix(within)
+    return f"outside {inside}"
+
+
 def allowance(ratio: float, allowed: float) -> str:
     """The end of a message about rows at fault."""
     if not allowed:

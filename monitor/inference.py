@@ -5,7 +5,7 @@ from typing import Any
 
 from checks import names
 from checks.schema import TIMES, Kind, Schema
-from checks.table import DEFAULT_CHECKS
+from checks.table import default_checks
 from monitor.engines import hive
 from monitor.engines.layout import Layout
 
@@ -33,7 +33,8 @@ def infer(name: str, layout: Layout, kind: str | None = None) -> dict[str, Any]:
             "due_after": due_after(partition.get("every", "day"), kind),
         }
     if kind == "stable" and STABLE_KEY in schema.leaves:
-        settings["checks"] = [*DEFAULT_CHECKS, {"type": "duplicates", "key": [STABLE_KEY]}]
+        duplicates = {"type": "duplicates", "key": [STABLE_KEY]}
+        settings["checks"] = [*default_checks(kind, bool(partition)), duplicates]
     return settings
 
 

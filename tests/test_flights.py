@@ -52,7 +52,7 @@ def test_from_init_to_a_deleted_day_in_metrics(data, tmp_path, path):
     assert report["departures"]["partitions"] == ["2013-02-08", "2013-02-09"]
 
     # The daemon runs today, so the years since are declared a known gap.
-    partition = {**example["partition"], "except": "2014-01-01..2999-12-31"}
+    partition = {**example["partition"], "except": "2014-01-01.."}
     watched = {"name": "flights", "check_every": "1s", "checks": ["zero_rows"]}
     project.configure({**watched, "partition": partition})
     status = 'tablewatch_check_status{table="flights",check="zero_rows",type="zero_rows"}'

@@ -80,7 +80,8 @@ class Freshness(Check):
 
     def _newest(self, calendar: Calendar) -> Newest | None:
         time = calendar.partition and calendar.partition.time
-        if self.column and (self.format or not time or time.columns != (self.column,)):
+        partitioned_by = time and [column.casefold() for column in time.columns]
+        if self.column and (self.format or partitioned_by != [self.column.casefold()]):
             time = TimeColumn((self.column,), self.format)
         return Newest(time, over=Extent.RECENT) if time else None
 

@@ -5,7 +5,7 @@ from pydantic import model_validator
 from checks.fields import Column, Count
 from checks.measures import Measure, WrongLength
 from checks.row_rule import RowRule
-from checks.wording import bounds
+from checks.wording import beyond
 
 
 class Length(RowRule):
@@ -20,8 +20,10 @@ class Length(RowRule):
     def _has_a_bound(self) -> Self:
         if self.min is None and self.max is None:
             raise ValueError('set "min", "max" or both')
+        if self.max is not None and (self.min or 0) > self.max:
+            raise ValueError('"min" is above "max"')
         return self
 
     def faults(self) -> dict[Measure[int], str]:
-        words = f"{self.column} not {bounds(self.min, self.max)} characters long"
+        words = f"a length of {self.column} {beyond(self.min, self.max)}"
         return {WrongLength(self.column, self.min, self.max): words}

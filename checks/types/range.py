@@ -1,3 +1,4 @@
+import re
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -5,7 +6,9 @@ from pydantic import model_validator
 from checks.fields import Columns, Scalar
 from checks.measures import Measure, OutOfRange
 from checks.row_rule import RowRule
-from checks.wording import bounds
+from checks.wording import beyond
+
+_NUMBER = r"-?\d+(\.\d+)?"
 
 
 class Range(RowRule):
@@ -20,10 +23,14 @@ class Range(RowRule):
     def _has_a_bound(self) -> Self:
         if self.min is None and self.max is None:
             raise ValueError('set "min", "max" or both')
+        # How other text sorts depends on the column.
+        numbers = [float(e) for e in (self.min, self.max) if e and re.fullmatch(_NUMBER, e)]
+        if numbers != sorted(numbers):
+            raise ValueError('"min" is above "max"')
         return self
 
     def faults(self) -> dict[Measure[int], str]:
         return {
-            OutOfRange(column, self.min, self.max): f"{column} not {bounds(self.min, self.max)}"
+            OutOfRange(column, self.min, self.max): f"{column} {beyond(self.min, self.max)}"
             for column in self.column
         }

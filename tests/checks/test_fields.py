@@ -17,6 +17,11 @@ from checks.formats import Format, TimeFormat
         (fields.Duration, "1.5h", timedelta(minutes=90)),
         (fields.Duration, "0", timedelta(0)),
         (fields.Schedule, "10 minutes", timedelta(minutes=10)),
+        (fields.Schedule, "1 day 2 hours 3m", timedelta(hours=26, minutes=3)),
+        (fields.Schedule, "0 2 1 jan mon", Cron("0 2 1 jan mon")),
+        (fields.Scalar, "1,000", "1000"),
+        (fields.Values, ["", 1], ("", "1")),
+        (fields.Severity, "error", "fail"),
         (fields.Schedule, "@daily", Cron("0 0 * * *")),
         (fields.Schedule, "0  2 * * 7", Cron("0 2 * * 7")),
         (fields.Date, "2026/7/1", date(2026, 7, 1)),
@@ -73,6 +78,9 @@ def test_names_survive_joining_and_splitting(parts):
 
 def test_wording():
     assert wording.duration(timedelta(hours=36, seconds=5)) == "1d 12h"
+    ranges = [(1_000, None), (None, "z"), (1, 2), (2, 2)]
+    outside = ["below 1,000", "above z", "outside 1 to 2", "not 2"]
+    assert [wording.beyond(*ends) for ends in ranges] == outside
     assert wording.listing(list("abc")) == "a, b and c"
     assert wording.listing(list("abcdef")) == "d, e, f and 3 more"
     assert wording.printable("a\x1b[2Jb") == "a [2Jb"

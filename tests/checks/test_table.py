@@ -1,0 +1,46 @@
+from datetime import UTC, date, datetime
+
+import pytest
+from pydantic import ValidationError
+
+from checks.history import remember
+from checks.table import Table
+
+
+def table(**keys):
+    return Table.model_validate({"name": "t", "source": "w", **keys})
+
+
+@pytest.mark.parametrize(
+    ("keys", "has_freshness"),
+    [({}, False), ({"partition": {"column": "ts"}}, True), ({"kind": "materialized_view"}, True)],
+)
+def test_freshness_is_a_default_only_where_it_says_more_than_zero_rows(keys, has_freshness):
+    types = {check.type for check in table(**keys).checks}
+    assert types - {"freshness"} == {"row_count", "zero_rows"}
+    assert ("freshness" in types) is has_freshness
+
+
+@pytest.mark.parametrize("gap", ["2026-06-01..", "2026-06-01..9999-12-31"])
+def test_a_gap_may_never_end(gap):
+    partition = {"column": "ts", "every": "1 day", "lookback": "1,000", "except": gap}
+    due = table(partition=partition).calendar.frame(datetime(2026, 7, 1, tzinfo=UTC)).due
+    assert (len(due), due[-1].label) == (1_000, "2026-05-31")
+
+
+@pytest.mark.parametrize("type", ["range", "length"])
+def test_bounds_in_the_wrong_order_are_refused(type):
+    assert table(checks=[{"type": type, "column": "x", "min": "9", "max": "10"}])
+    with pytest.raises(ValidationError, match='"min" is above "max"'):
+        table(checks=[{"type": type, "column": "x", "min": "10", "max": "9"}])
+
+
+def test_freshness_takes_the_partition_columns_format_in_any_letter_case():
+    checks = [{"type": "freshness", "column": "DAY", "max_age": "1d"}]
+    made = table(partition={"column": "day", "format": "%Y%m%d"}, checks=checks)
+    assert made.checks[0].measures(made.calendar)[0].time == made.partition.time
+
+
+def test_a_pass_dated_years_ahead_erases_no_history():
+    memory = remember(None, date(2026, 7, 1), 5)
+    assert remember(memory, date(2062, 7, 1), 5).keys() > memory.keys()
