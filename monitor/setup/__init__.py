@@ -7,13 +7,13 @@ from typing import Any
 
 from checks import names
 from checks.periods import ALL, UNDATED, Period, to_wall
-from checks.table import DEFAULT_CHECKS, Table
+from checks.table import Table, default_checks
 from monitor import inference
 from monitor.discovery import matches
 from monitor.engines.engine import Engine
 from monitor.engines.layout import Layout
 from monitor.errors import SourceError
-from monitor.setup.cadence import cadence
+from monitor.setup.cadence import cadence, is_sporadic
 
 Entry = dict[str, Any]
 
@@ -41,17 +41,18 @@ def propose(
             if isinstance(layout, SourceError):
                 skipped[name] = layout
             else:
-                entries.append({"name": name, "source": source, **inference.infer(name, layout)})
+                entry = {"name": name, "source": source, **inference.infer(name, layout)}
+                keyed = [check for check in entry.pop("checks", ()) if isinstance(check, dict)]
                 with suppress(SourceError):  # its checks will report a table that cannot be read
-                    _refine(engine, entries[-1], layout, at)
-                entries[-1]["checks"] = entries[-1].pop("checks", list(DEFAULT_CHECKS))
-                if "partition" not in entries[-1]:  # it would only repeat zero_rows
-                    entries[-1]["checks"].remove("freshness")
+                    _find_partition(engine, entry, layout, at)
+                    keyed = keyed or _find_key(engine, entry, layout)
+                checks = [*default_checks(entry["kind"], "partition" in entry), *keyed]
+                entries.append({**entry, "checks": checks})
             advance(1)
     return entries, skipped
 
 
-def _refine(engine: Engine[Any], entry: Entry, layout: Layout, at: datetime) -> None:
+def _find_partition(engine: Engine[Any], entry: Entry, layout: Layout, at: datetime) -> None:
     if entry["kind"] == "live":
         return
     if layout.partition and "partition" in entry:
@@ -60,26 +61,29 @@ def _refine(engine: Engine[Any], entry: Entry, layout: Layout, at: datetime) -> 
         pieces = stored.pieces if isinstance(stored, Layout) else ()
         spans = {piece.span for piece in pieces} - {ALL, UNDATED}
         _set_cadence(entry, sorted(to_wall(span.start, table.timezone) for span in spans), at)
-    if engine.remote:
+    if engine.remote or layout.partition:
         return
-    from monitor.setup import profile  # loads NumPy
+    from monitor.setup import profile
 
-    if not layout.partition:
-        named = entry.pop("partition", None)
-        for partition in filter(None, [named, *profile.time_columns(engine, layout)]):
-            trial = {**entry, "partition": dict(partition)}
-            with suppress(SourceError):
-                days = profile.days(engine, Table.model_validate(trial), layout, at)
-                if _set_cadence(trial, days, at) or partition is named:
-                    entry["partition"] = trial["partition"]
-                    break
-    if "checks" not in entry and (
-        key := profile.key(engine, Table.model_validate(entry), layout, at)
-    ):
-        entry["checks"] = [
-            *DEFAULT_CHECKS,
-            {"type": "duplicates", "key": list(map(names.join, key))},
-        ]
+    named = entry.pop("partition", None)
+    for partition in filter(None, [named, *profile.time_columns(engine, layout)]):
+        trial = {**entry, "partition": dict(partition)}
+        with suppress(SourceError):
+            days = profile.days(engine, Table.model_validate(trial), layout, at)
+            regular = _set_cadence(trial, days, at)
+            # A telling name is enough for a young table, but not for one that skips days at will.
+            if regular or (partition is named and not is_sporadic([d.date() for d in days])):
+                entry["partition"] = trial["partition"]
+                return
+
+
+def _find_key(engine: Engine[Any], entry: Entry, layout: Layout) -> list[Entry]:
+    if engine.remote or entry["kind"] == "live":
+        return []
+    from monitor.setup import keys  # loads NumPy
+
+    key = keys.find(engine, Table.model_validate(entry), layout)
+    return [{"type": "duplicates", "key": list(map(names.join, key))}] if key else []
 
 
 def _set_cadence(entry: Entry, starts: list[datetime], at: datetime) -> bool:

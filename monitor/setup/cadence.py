@@ -1,6 +1,7 @@
 """Recognises the rhythm in which a table gets its data."""
 
 from datetime import date, timedelta
+from itertools import groupby
 from typing import Any
 
 from checks.fields import WEEKDAYS
@@ -8,6 +9,8 @@ from checks.fields import WEEKDAYS
 _RECENT = 60
 _LEAST = 3
 _COVERAGE = 0.75
+_MOST_GAPS = 5
+"""Outages and holidays make a few. With more, expecting every day would only cry wolf."""
 
 
 def cadence(days: list[date]) -> dict[str, Any] | None:
@@ -15,15 +18,32 @@ def cadence(days: list[date]) -> dict[str, Any] | None:
     days = days[-_RECENT:]
     if len(days) < _LEAST:
         return None
-    span = [days[0] + timedelta(days=n) for n in range((days[-1] - days[0]).days + 1)]
+    span = _every_day(days)
     weekdays = {day.weekday() for day in days}
     options: list[tuple[dict[str, Any], list[date]]] = [({"every": "day"}, span)]
-    if len(span) > 14 and weekdays == set(range(5)):
+    if len(span) > 14 and 1 < len(weekdays) < len(WEEKDAYS):
         working = [day for day in span if day.weekday() in weekdays]
-        options.insert(0, ({"every": "day", "days": "mon-fri"}, working))
+        listed = ",".join(WEEKDAYS[number][:3] for number in sorted(weekdays))
+        keys = {"every": "day", "days": listed.replace("mon,tue,wed,thu,fri", "mon-fri")}
+        options.insert(0, (keys, working))
     if len(weekdays) == 1:
         options.append(({"every": "week", "weekday": WEEKDAYS[weekdays.pop()]}, span[::7]))
     if all(day.day == 1 for day in days):
         options.append(({"every": "month"}, [day for day in span if day.day == 1]))
-    fitting = (keys for keys, expected in options if len(days) >= _COVERAGE * len(expected))
-    return next(fitting, None)
+    for keys, expected in options:
+        if len(days) >= _COVERAGE * len(expected) and _gaps(days, expected) <= _MOST_GAPS:
+            return keys
+    return None
+
+
+def is_sporadic(days: list[date]) -> bool:
+    days = days[-_RECENT:]
+    return bool(days) and _gaps(days, _every_day(days)) > _MOST_GAPS
+
+
+def _every_day(days: list[date]) -> list[date]:
+    return [days[0] + timedelta(days=n) for n in range((days[-1] - days[0]).days + 1)]
+
+
+def _gaps(days: list[date], expected: list[date]) -> int:
+    return sum(not present for present, _ in groupby(expected, set(days).__contains__))

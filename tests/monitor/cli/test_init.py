@@ -66,3 +66,43 @@ def test_it_adds_tables_to_a_file_of_sources_and_replaces_nothing_unasked(projec
 def test_a_bad_source_is_explained(project, source, says):
     done = project.invoke("init", source)
     assert (done.exit_code, says in done.stderr, project.path.exists()) == (2, True, False)
+
+
+MOMENTS = "(SELECT range AS n, TIMESTAMP '2026-07-01' - INTERVAL (range * 10) MINUTE AS t FROM range(6000))"  # noqa: E501
+
+
+@pytest.mark.parametrize(
+    ("columns", "partition", "key"),
+    [
+        ("t AS event_time, hash(n) % 2000 AS user_id", {"column": "event_time"}, None),
+        ("t AS event_time, n % 200 AS user_id", {"column": "event_time"}, ["user_id"]),
+        ("t::DATE AS day, n // 3 AS order_id, n % 3 AS line, hash(n) % 900 AS product_id", {"column": "day"}, ["order_id", "line"]),  # noqa: E501
+        ("t::DATE + 3 AS delivery_date, t AS created_at", {"column": "created_at"}, None),
+        ("epoch_ms(t) AS ts", {"column": "ts", "format": "epoch_millis"}, None),
+        ("strftime(t, '%Y-%m-%dT%H:%M:%SZ') AS CreatedAt, n AS EventId", {"column": "CreatedAt"}, ["EventId"]),  # noqa: E501
+        ("strftime(t, '%Y%m%d')::INT AS date_key", {"format": "%Y%m%d"}, None),
+        ("CASE WHEN isodow(t) < 7 THEN t END AS created_at", {"days": "mon-fri,sat"}, None),
+        ("DATE '2026-06-30' - (n % 20 * (n % 20))::INT AS event_date", None, None),
+    ],
+)  # fmt: skip
+def test_what_it_proposes_for_a_healthy_table_passes(tmp_path, columns, partition, key):
+    warehouse = DuckDBWarehouse(tmp_path)
+    with warehouse.connect() as connection:
+        connection.execute(f"CREATE TABLE things AS SELECT {columns} FROM {MOMENTS}")
+    project = Project(tmp_path, warehouse.source)
+    project.invoke("init", warehouse.source["path"])
+    table = written(project)["main.things"]
+    assert (
+        table["partition"].items() >= partition.items() if partition else "partition" not in table
+    )
+    assert [c["key"] for c in table["checks"] if isinstance(c, dict)] == ([key] if key else [])
+    assert project.check().exit_code == 0
+
+
+def test_a_tables_own_id_is_proposed_even_with_a_fault(tmp_path):
+    warehouse = DuckDBWarehouse(tmp_path)
+    with warehouse.connect() as connection:
+        connection.execute("CREATE TABLE orders AS SELECT range % 99 AS order_id FROM range(100)")
+    project = Project(tmp_path, warehouse.source)
+    project.invoke("init", warehouse.source["path"])
+    assert project.check()["duplicates"]["value"] == 1

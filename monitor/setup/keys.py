@@ -1,0 +1,124 @@
+"""Looks at a sample of an embedded engine's data for a table's key."""
+
+import re
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy
+from numpy.typing import NDArray
+from sqlglot import exp
+
+from checks import names
+from checks.periods import ALL
+from checks.schema import Field, Kind
+from checks.table import Table
+from monitor.engines.engine import Engine
+from monitor.engines.layout import Layout
+from monitor.setup.profile import fetch, ticks, words
+
+Hashes = NDArray[numpy.uint64]
+
+_SAMPLE_ROWS = 200_000
+_MOST_CANDIDATES = 16
+_LONGEST_KEY = 4
+_LEAST_ROWS = 20
+_MOST_FAULTY = 0.05
+"""An id that repeats a little is a key with a fault, which the check should then report."""
+_BEYOND_CHANCE = 5
+_ID = r"(?:(.*)_)?(?:id|uuid|guid|key)"
+_OWN_IDS = ("", "document", "event", "message", "record", "row")
+_AMOUNT = (
+    r"count|total|sum|amount|price|value|qty|quantity|size|time|delay|distance|^n(um)?_|^n$|s$"
+)
+
+
+def find(engine: Engine[Any], table: Table, layout: Layout) -> list[str]:
+    """The fewest likely columns that tell a partition's rows apart."""
+    taken = table.partition.time.columns if table.partition else ()
+    fields = [f for f in layout.facts.schema.fields if _can_be_key(f) and f.name not in taken]
+    fields.sort(key=lambda field: (not _is_own_id(field, table), not _is_id(field)))
+    fields = fields[:_MOST_CANDIDATES]
+    if not fields:
+        return []
+    sample = _Sample(engine, table, layout, fields)
+    if sample.rows < _LEAST_ROWS:
+        return []
+    for field in filter(_is_id, fields):
+        surplus = sample.surplus([field])
+        if surplus <= _MOST_FAULTY * sample.rows and (
+            _is_own_id(field, table) or sample.is_deliberate([field], surplus)
+        ):
+            return [field.name]
+    key: list[Field] = []
+    while not key or sample.surplus(key):
+        if len(key) == min(_LONGEST_KEY, len(fields)):
+            return []
+        key.append(
+            min((f for f in fields if f not in key), key=lambda f: sample.surplus([*key, f]))
+        )
+    for field in key[:-1]:  # the column that told most rows apart may have done so by chance
+        if not sample.surplus(fewer := [each for each in key if each is not field]):
+            key = fewer
+    return [field.name for field in key] if sample.is_deliberate(key, 0) else []
+
+
+class _Sample:
+    def __init__(
+        self, engine: Engine[Any], table: Table, layout: Layout, fields: Sequence[Field]
+    ) -> None:
+        shape = engine.shape(table, layout)
+        period: exp.Expr = exp.Literal.number(0)
+        if table.partition:
+            period = ticks(shape, min(table.partition.every.length, timedelta(days=1)))
+        hashed = [period, *(shape.column(names.join(field.name)) for field in fields)]
+        select = shape.rows([ALL], []).limit(_SAMPLE_ROWS)
+        select = select.select(*(exp.func("hash", e).as_(f"h{n}") for n, e in enumerate(hashed)))
+        self._periods, *columns = fetch(engine, layout, select, lambda c: c.fetchnumpy()).values()
+        self._columns: dict[Field, Hashes] = dict(zip(fields, columns, strict=True))
+        self.rows = len(self._periods)
+
+    def surplus(self, key: Sequence[Field]) -> int:
+        """The rows that repeat a key within their partition."""
+        ordered = numpy.sort(self._mixed(key, self._periods))
+        return int(numpy.count_nonzero(ordered[1:] == ordered[:-1]))
+
+    def is_deliberate(self, key: Sequence[Field], surplus: int) -> bool:
+        """Whether a key never repeats, or within partitions far less than chance would have it.
+
+        A `user_id` that seldom comes twice in a day is not a key.
+        """
+        twins = _pairs(self._mixed(key, numpy.zeros_like(self._periods)))
+        by_chance = twins * _pairs(self._periods) / (self.rows * (self.rows - 1) / 2)
+        return not twins or by_chance >= _BEYOND_CHANCE * (surplus + 1)
+
+    def _mixed(self, key: Sequence[Field], hashes: Hashes) -> Hashes:
+        for field in key:
+            hashes = hashes * numpy.uint64(31) + self._columns[field]
+        return hashes
+
+
+def _pairs(hashes: Hashes) -> int:
+    """How many pairs of rows are equal."""
+    _, copies = numpy.unique(hashes, return_counts=True)
+    return int((copies * (copies - 1)).sum()) // 2
+
+
+def _is_id(field: Field) -> bool:
+    return bool(re.fullmatch(_ID, words(field)))
+
+
+def _is_own_id(field: Field, table: Table) -> bool:
+    """`order_id` is the id of `orders`, but not of `order_items`."""
+    found = re.fullmatch(_ID, words(field))
+    noun = (found[1] or "") if found else None
+    name = names.fold(table.name)[-1]
+    return noun is not None and (
+        noun in _OWN_IDS or bool(re.fullmatch(rf"(.*_)?{re.escape(noun)}(e?s)?(_v\d+)?", name))
+    )
+
+
+def _can_be_key(field: Field) -> bool:
+    if field.kind is Kind.INTEGER:
+        return _is_id(field) or not re.search(_AMOUNT, words(field))
+    return field.kind in (Kind.TEXT, Kind.BOOLEAN)
