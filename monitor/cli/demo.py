@@ -8,7 +8,7 @@ from checks.fields import HostPort
 from monitor import demo
 from monitor.cli.options import now
 from monitor.cli.output import show_results
-from monitor.cli.run import listen_option, serve
+from monitor.cli.run import listen_option, log_format_option, serve
 from monitor.cli.session import open_session
 
 _LOAD_SECONDS = 300
@@ -24,8 +24,9 @@ _LOAD_SECONDS = 300
     help="Where to build it.",
 )
 @listen_option
+@log_format_option
 @click.option("--once", is_flag=True, help="Check once and stop, instead of running the daemon.")
-def command(folder: Path, listen: HostPort | None, once: bool) -> None:
+def command(folder: Path, listen: HostPort | None, log_format: str, once: bool) -> None:
     """Build a small warehouse with planted faults, and watch it."""
     at = now()
     path = demo.prepare(folder, at)
@@ -35,7 +36,7 @@ def command(folder: Path, listen: HostPort | None, once: bool) -> None:
     if not once:
         click.echo(f"\nWatching. Open http://{listen or session.config.listen}; Ctrl-C stops.\n")
         threading.Thread(target=_keep_loading, args=[folder], daemon=True).start()
-        serve(path, listen, None, "text")
+        serve(path, listen, None, log_format)
 
 
 def _keep_loading(folder: Path) -> None:

@@ -18,19 +18,20 @@ listen_option = click.option(
     envvar="TABLEWATCH_LISTEN",
     help="Serve here instead of at the configured address.",
 )
-
-
-@click.command()
-@config_option
-@listen_option
-@click.option("--state", envvar="TABLEWATCH_STATE", help="Use this store instead: a path or a URL.")
-@click.option(
+log_format_option = click.option(
     "--log-format",
     type=click.Choice(["text", "json"], case_sensitive=False),
     default="text",
     envvar="TABLEWATCH_LOG_FORMAT",
     show_default=True,
 )
+
+
+@click.command()
+@config_option
+@listen_option
+@click.option("--state", envvar="TABLEWATCH_STATE", help="Use this store instead: a path or a URL.")
+@log_format_option
 def command(config_path: Path, listen: HostPort | None, state: str | None, log_format: str) -> None:
     """Run the daemon: checks, alerts, metrics and the status page."""
     serve(config_path, listen, state, log_format)

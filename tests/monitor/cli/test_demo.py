@@ -30,3 +30,11 @@ def test_it_shows_failures_first_and_leaves_other_peoples_files_alone(tmp_path):
     refused = CliRunner().invoke(cli, ["demo", "--once", "--dir", tmp_path])
     assert refused.exit_code == 2
     assert [path.name for path in tmp_path.iterdir()] == ["demo"]
+
+
+def test_its_daemon_logs_in_the_format_that_the_environment_names(tmp_path, monkeypatch):
+    served = []
+    monkeypatch.setattr("monitor.cli.demo.serve", lambda *arguments: served.append(arguments[-1]))
+    monkeypatch.setattr("monitor.cli.demo._keep_loading", lambda _: None)
+    CliRunner().invoke(cli, ["demo", "--dir", tmp_path], env={"TABLEWATCH_LOG_FORMAT": "json"})
+    assert served == ["json"]
