@@ -157,7 +157,7 @@ class Announcer:
                 replies[incident.id] = self._writer.update(incident, sentences, loud)
         if len(replies) > 1:
             told = [thread.told[id] for id in replies]
-            reply = self._writer.roll(f"News of {count(len(told), 'incident')}", told)
+            reply = self._writer.updates(told)
             closes = any(each.closed for each in told)
             loud = any(each.loud for each in replies.values())
             self._say(thread, "reply", replace(reply, loud=loud, closes=closes), now)
@@ -211,7 +211,7 @@ class Announcer:
 
     def _first(self, thread: Thread) -> Alert:
         if len(thread.told) > 1:
-            return self._writer.group(thread.told, self._still_open(thread))
+            return self._writer.group(list(thread.told.values()), self._still_open(thread))
         return self._writer.incident(self._ledger.incidents[next(iter(thread.told))])
 
     def _new_thread(self, channel: str, now: datetime) -> Thread:

@@ -135,8 +135,7 @@ class Tracker:
                 continue
             incident.reloading = waiting
             incident.findings = faults.get(incident.subject, incident.findings)
-            left = (table for table in incident.affected if table in homes and not faults)
-            incident.left_failing = list(left)
+            incident.left_failing = [] if faults else [t for t in incident.affected if t in homes]
             if not faults and (cause_found := homes.get(incident.subject)):
                 incident.merged_into = cause_found.id
                 incident.caveats = [f"Its cause is upstream, in {cause_found.subject}."]

@@ -1,7 +1,6 @@
 """What each kind of alert says."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -124,16 +123,17 @@ class Writer:
         alert = replace(alert, lines=(*news, *alert.lines), loud=loud)
         return alert if loud else replace(alert, facts=(), owners=(), links=())
 
-    def group(self, told: Mapping[int, Told], still_open: Sequence[Incident]) -> Alert:
+    def group(self, told: Sequence[Told], still_open: Sequence[Incident]) -> Alert:
         """The first message of a thread that holds many incidents."""
-        states = Counter(each.tone for each in told.values() if each.closed)
-        total = count(len(told), "incident")
-        if still_open:
-            title = f"{total} at once" + f", {len(still_open):,} still open" * bool(states)
-        else:
-            title = f"{'Closed' if states['closed'] else 'Recovered'}: {total}"
-        ordered = sorted(told.values(), key=lambda each: each.closed)
-        return self.roll(title, ordered, still_open)
+        ordered = sorted(told, key=lambda each: each.closed)
+        title = f"{count(len(told), 'incident')} at once"
+        title += f", {len(still_open):,} still open" * any(each.closed for each in told)
+        return self.roll(title if still_open else _ended(told), ordered, still_open)
+
+    def updates(self, told: Sequence[Told]) -> Alert:
+        """One reply about several of a group's incidents."""
+        news = f"News of {count(len(told), 'incident')}"
+        return self.roll(_ended(told) if all(each.closed for each in told) else news, told)
 
     def roll(self, title: str, told: Sequence[Told], mention: Sequence[Incident] = ()) -> Alert:
         lines = [f"{each.subject}: {each.summary}" for each in told]
@@ -178,6 +178,11 @@ def _look_at(incident: Incident) -> tuple[str, str, tuple[str, ...]] | None:
         default=None,
     )
     return (incident.subject, fault.check, fault.partitions) if fault else None
+
+
+def _ended(told: Sequence[Told]) -> str:
+    fixed = all(each.tone == "recovered" for each in told)
+    return f"{'Recovered' if fixed else 'Closed'}: {count(len(told), 'incident')}"
 
 
 def _tone(told: Sequence[Told]) -> Tone:

@@ -37,6 +37,7 @@ def test_a_group_turns_green_when_its_last_incident_does(rota, slack):
     rota.report("pass", MANY[0]).wait()
     assert first.text.startswith("✅ Recovered: 20 incidents")
     assert len(first.replies) <= 3
+    assert all(reply.text.startswith("✅ Recovered: ") for reply in first.replies)
 
 
 def test_an_hour_down_and_a_kill_lose_nothing_and_keep_the_order(rota, slack):
