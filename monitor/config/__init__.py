@@ -19,6 +19,7 @@ from monitor.errors import UserError
 
 MAX_FILES = 20_000
 _MOST_SHOWN = 100
+_SHARED = {"checks": "listed_checks", "partition": "partition"}
 _ALTERNATIVES = ({"column", "columns", "format"}, {"due_after", "produced_by"})
 
 
@@ -65,6 +66,7 @@ class _Loader(Reader):
         self.settings, self.sources = _mapping(), _mapping()
         self.tables: list[tuple[Any, Place, int]] = []
         self.complete = True
+        self._shared: dict[tuple[str, str], Any] = {}
 
     def add(self, file: Path) -> None:
         before = len(self.problems)
@@ -142,7 +144,7 @@ class _Loader(Reader):
         for index, (raw, place, number) in enumerate(self.tables):
             merged.append(_with_defaults(raw, defaults))
             try:
-                tables[index] = table = Table.model_validate(merged[-1])
+                tables[index] = table = self._table(merged[-1])
             except ValidationError as error:
                 self.problems += (
                     problem._replace(key=problem.key.replace(f"tables[{number}]", "defaults", 1))
@@ -162,6 +164,17 @@ class _Loader(Reader):
                     place, node = node.places[key], node[key]
             self._refuse(place, key_path(["tables", number, *keys]), message)
         return tuple(tables.values())
+
+    def _table(self, raw: Any) -> Table:
+        """Tables with equal checks or partitions share them: less to parse, hold and compare."""
+        if not isinstance(raw, dict):
+            return Table.model_validate(raw)
+        spellings = {key: (key, repr(raw[key])) for key in _SHARED if key in raw}
+        known = {key: self._shared[each] for key, each in spellings.items() if each in self._shared}
+        table = Table.model_validate({**raw, **known})
+        for key, spelling in spellings.items():
+            self._shared.setdefault(spelling, getattr(table, _SHARED[key]))
+        return table
 
     def _set_once(self, target: Mapping, key: str, source: Mapping, parent: str) -> None:
         if first := target.places.get(key):

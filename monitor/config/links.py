@@ -43,16 +43,14 @@ def _references(table: Table) -> Iterator[tuple[list[str | int], str]]:
     for number, other in enumerate(table.upstream):
         yield ["upstream", number], other
     for number, check in enumerate(table.listed_checks or ()):
-        if compared := getattr(check, "table", None):
+        if compared := vars(check).get("table"):
             yield ["checks", number, "table"], compared
 
 
 def _bad_sql(table: Table, source: Source) -> Iterator[tuple[list[str | int], str]]:
     texts: list[tuple[list[str | int], str | None]] = [(["where"], table.where)]
     for number, check in enumerate(table.listed_checks or ()):
-        texts += [
-            (["checks", number, key], getattr(check, key, None)) for key in ("where", "query")
-        ]
+        texts += [(["checks", number, key], vars(check).get(key)) for key in ("where", "query")]
     for keys, text in texts:
         if text:
             from monitor.sql import user  # sqlglot is slow to import, and few tables need it

@@ -43,7 +43,9 @@ class Dispatcher:
         self._lock = threading.Lock()
 
     def pool(self, source: str) -> Pool:
-        pool = self._pools.get(source) or self._pools.setdefault(source, Pool(source, 1))
+        if source not in self._pools:
+            self._pools.setdefault(source, Pool(source, 1, partial(self._runner.kept_open, source)))
+        pool = self._pools[source]
         if settings := self._runner.sources.get(source):
             pool.slots = settings.slots
         return pool

@@ -5,12 +5,14 @@ import itertools
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from monitor.board import Load
 
 Work = Callable[[Callable[[], None]], None]
 """Is given a function to call whenever it makes progress."""
+Shift = Callable[[], AbstractContextManager[object]]
 
 HEAD_START_SECONDS = 300
 """What each step of priority is worth, so that on a busy source the last is late, not starved."""
@@ -32,8 +34,9 @@ class _Entry:
 class Pool:
     """Unlike an executor, it takes priorities, and a hung worker does not block the exit."""
 
-    def __init__(self, name: str, slots: int) -> None:
-        self.name, self.slots = name, slots
+    def __init__(self, name: str, slots: int, shift: Shift = nullcontext) -> None:
+        """`shift` surrounds each worker's unbroken run of work."""
+        self.name, self.slots, self._shift = name, slots, shift
         self._queue: list[_Entry] = []
         self._running: list[_Entry] = []
         self._arrivals = itertools.count()
@@ -92,10 +95,11 @@ class Pool:
             threading.Thread(target=self._work, args=[entry], name=self.name, daemon=True).start()
 
     def _work(self, entry: _Entry | None) -> None:
-        while entry:
-            entry.work(entry.progress)
-            with self._changed:
-                self._running.remove(entry)
-                entry = self._take()
-                self._staff()
-                self._changed.notify_all()
+        with self._shift():
+            while entry:
+                entry.work(entry.progress)
+                with self._changed:
+                    self._running.remove(entry)
+                    entry = self._take()
+                    self._staff()
+                    self._changed.notify_all()

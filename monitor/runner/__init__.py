@@ -116,7 +116,7 @@ class Runner:
         """Lets the runs within share one connection to a source."""
         try:
             return self.engine(source).kept_open()
-        except SourceError:  # each run will say so
+        except Exception:  # each run meets it again, and reports it
             return nullcontext()
 
     def _open_batches(self, tables: Sequence[Table]) -> Iterator[list[Table]]:
