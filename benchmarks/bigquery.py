@@ -20,7 +20,7 @@ from checks.results import Status
 from checks.table import Table
 from checks.wording import size
 from monitor.daemon.schedule import groups
-from monitor.engines.bigquery import BigQuerySource
+from monitor.engines.bigquery import BigQuerySource, engine
 from monitor.runner import Runner
 from monitor.runs import Run
 from monitor.store import Store
@@ -133,9 +133,10 @@ def simulate(
         tempfile.TemporaryDirectory() as folder,
         closing(Store(f"{folder}/state.db")) as store,
         patch.object(Connection, "api_request", request),
+        patch.object(engine, "clock", lambda: at),
     ):
         runner = Runner({"main": source}, store)
-        runner.run(tables, START - INTERVAL)
+        runner.run(tables, at := START - INTERVAL)
         fake.take_jobs()
         for number in range(PASSES):
             for group in turns:

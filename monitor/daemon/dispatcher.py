@@ -125,7 +125,7 @@ class Dispatcher:
         share, delay = (time.monotonic() - started) / len(runs), max((at - due).total_seconds(), 0)
         self._publish([replace(run, duration=share, delay=delay) for run in runs])
         with suppress(SourceError, UserError):  # the results have said why
-            if budget := self._runner.engine(source).budget(at):
+            if budget := self._runner.engine(source).budget():
                 self._publisher.note_budget(source, budget)
 
     def _publish(self, runs: Sequence[Run]) -> None:

@@ -86,7 +86,7 @@ class Engine(ABC, Generic[S]):
         """The bytes that a statement would be billed for; None if the engine sends no bill."""
         return None
 
-    def budget(self, at: datetime) -> Budget | None:
+    def budget(self) -> Budget | None:
         return None
 
     def shape(self, table: Table, layout: Layout) -> Shape:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
@@ -31,6 +31,11 @@ from monitor.runs import Cost
 _SMALL_BYTES = 2**30
 _MOST_TABLES_PER_JOB = 20
 _MOST_CHARACTERS = 200_000  # BigQuery takes a million
+
+
+def clock() -> datetime:
+    """Money is spent in real time, whatever time `check --at` asks about."""
+    return datetime.now(UTC)
 
 
 class Priced(NamedTuple):
@@ -74,8 +79,8 @@ class BigQueryEngine(Engine[BigQuerySource]):
     def estimate(self, sql: str) -> int:
         return self._api.estimate(sql)
 
-    def budget(self, at: datetime) -> Budget:
-        return self._spending.budget(at)
+    def budget(self) -> Budget:
+        return self._spending.budget(clock())
 
     def execute(self, sql: str, cost: Cost, at: datetime) -> Sequence[Row]:
         return [tuple(row) for row in self._query(sql, cost, at)]
@@ -85,8 +90,8 @@ class BigQueryEngine(Engine[BigQuerySource]):
 
     def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
         """Small tables share a job. The bill is the same, but a job has a fixed overhead."""
-        holds = Holds(self.notes, self.source.timeout, scans)
-        spent = self._spending.add(0, scans[0].at)
+        holds = Holds(self.notes, self.source.timeout, scans, clock)
+        spent = self._spending.add(0, clock())
 
         def admit(scan: Scan) -> Priced | None:
             holds.enforce(scan)
@@ -112,8 +117,8 @@ class BigQueryEngine(Engine[BigQuerySource]):
         return Survey(self._api, self.source.project, tables, at)
 
     def _query(self, sql: str, cost: Cost, at: datetime) -> list[bigquery.Row]:
-        estimate = self._estimate_once(sql, at)
-        most_bytes = self._spending.reserve(estimate, at)
+        estimate, started = self._estimate_once(sql, at), clock()
+        most_bytes = self._spending.reserve(estimate, started)
         bills: list[int] = []
         try:
             # BigQuery may bill a job in full although it was cancelled.
@@ -122,7 +127,7 @@ class BigQueryEngine(Engine[BigQuerySource]):
             )
         finally:
             cost.bytes_billed += sum(bills)
-            self._spending.add(sum(bills) - estimate, at)
+            self._spending.add(sum(bills) - estimate, started)
 
     def _admit(self, scan: Scan, spent: int) -> Priced | None:
         """The scan, less the measures that are rejected or that do not fit the caps together."""

@@ -1,7 +1,7 @@
 """Tables whose query timed out. It may be billed, so it is not tried again at every pass."""
 
-from collections.abc import Sequence
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
 
 from checks.periods import from_millis, to_millis
 from checks.wording import duration, iso
@@ -17,13 +17,15 @@ _LONGEST = timedelta(days=1)
 class Holds:
     """Each timeout in a row doubles the hold. A change of the settings lifts it."""
 
-    def __init__(self, notes: Notes, timeout: timedelta, scans: Sequence[Scan]) -> None:
-        self._notes, self._timeout = notes, timeout
+    def __init__(
+        self, notes: Notes, timeout: timedelta, scans: Sequence[Scan], clock: Callable[[], datetime]
+    ) -> None:
+        self._notes, self._timeout, self._clock = notes, timeout, clock
         self._noted = notes.get([_key(scan) for scan in scans])
 
     def enforce(self, scan: Scan) -> None:
         start, end = self._last(scan)
-        if start <= to_millis(scan.at) < end:
+        if start <= to_millis(self._clock()) < end:
             raise SourceError(
                 f'a query passed the source\'s "timeout" of {duration(self._timeout)} and may have'
                 f" been billed, so the next try is at {iso(from_millis(end))}, or once that"
@@ -33,7 +35,7 @@ class Holds:
     def start(self, scan: Scan) -> None:
         start, end = self._last(scan)
         length = min(max(2 * timedelta(milliseconds=end - start), _FIRST), _LONGEST)
-        times = to_millis(scan.at), to_millis(scan.at + length)
+        times = to_millis(now := self._clock()), to_millis(now + length)
         self._notes.put({_key(scan): [self._settings(scan), *times]})
 
     def clear(self, scan: Scan) -> None:

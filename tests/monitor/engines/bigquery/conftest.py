@@ -1,6 +1,6 @@
 import pytest
 
-from monitor.engines.bigquery import api
+from monitor.engines.bigquery import api, engine
 from tests.contract import EVENTS, NOW, events
 from tests.monitor.engines.bigquery.fake import FakeBigQuery
 from tests.project import Project
@@ -9,6 +9,7 @@ from tests.project import Project
 @pytest.fixture
 def fake():
     fake = FakeBigQuery()
+    fake.now = NOW
     yield fake
     assert fake.violations == []
 
@@ -17,6 +18,7 @@ def fake():
 def project(fake, tmp_path, monkeypatch):
     monkeypatch.setenv("NO_GCE_CHECK", "true")
     monkeypatch.setattr(api, "_FIRST_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(engine, "clock", lambda: fake.now)
     with fake.serving() as source:
         yield Project(tmp_path, source)
 

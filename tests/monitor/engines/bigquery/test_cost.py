@@ -138,7 +138,10 @@ def test_the_daily_cap_lasts_across_restarts_until_midnight(project, fake):
         job.resource["configuration"]["query"]["maximumBytesBilled"] for job in fake.take_jobs()
     ]
     assert caps == [str(25 * MIB), str(15 * MIB)]
-    assert project.check(at="2026-07-02T00:00Z").exit_code == 0
+    for other_day in ("2026-06-30T12:00Z", "2026-07-02T00:00Z"):
+        assert project.check(at=other_day).exit_code == 3
+    fake.now += timedelta(hours=12)
+    assert project.check().exit_code == 0
 
 
 def test_a_clustered_table_spends_its_bill_and_is_told_of_its_estimate(project, fake):
@@ -161,12 +164,13 @@ def test_a_timeout_cancels_the_job_and_is_not_paid_for_at_every_pass(project, fa
     assert report.cost["bytes_billed"] == 2 * LEAST
     assert [job.cancelled for job in fake.take_jobs()] == [False, True]
 
-    held = project.check(at="2026-07-01T12:10Z")
+    held = project.check(at="2026-07-01T11:00Z")
     assert "the next try is at 2026-07-01T13:00:00Z" in held["duplicates"]["message"]
     assert (held["row_count"]["status"], fake.take_jobs()) == ("pass", [])
-    project.check(at="2026-07-01T13:00Z")
-    assert "T15:00:00Z" in project.check(at="2026-07-01T14:00Z")["duplicates"]["message"]
+    fake.now += timedelta(hours=1)
+    project.check()
+    assert "T15:00:00Z" in project.check()["duplicates"]["message"]
 
     fake.hanging = False
     project.source["timeout"] = "1m"
-    assert project.configure(watched("d.t")).check(at="2026-07-01T14:00Z").exit_code == 0
+    assert project.configure(watched("d.t")).check().exit_code == 0
