@@ -79,7 +79,7 @@ def listen(metrics: Metrics, port: int, *, scraping: bool) -> None:
         time.sleep(SECONDS / 2)
         metrics.scrape()
     sender.join()
-    time.sleep(1)
+    time.sleep(3)
     lost = RATE * SECONDS - (lines_heard(metrics) - before)
     meanwhile = "that is scraped once" if scraping else "that is idle"
     print(f" to a daemon {meanwhile}: {lost:,} of {RATE * SECONDS:,} lost", flush=True)

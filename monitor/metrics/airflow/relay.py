@@ -13,6 +13,8 @@ from contextlib import suppress
 from select import select
 
 _BATCH = 500
+_MOST_HELD = 16 << 20
+"""Bytes kept while the daemon is busy: about 150,000 lines."""
 
 
 def waiting(udp: socket.socket) -> list[tuple[bytes, str]]:
@@ -25,11 +27,22 @@ def waiting(udp: socket.socket) -> list[tuple[bytes, str]]:
     return batch
 
 
+def relay(udp: socket.socket, daemon: socket.socket) -> None:
+    held = bytearray()
+    while True:
+        sources = [daemon, udp] if len(held) < _MOST_HELD else [daemon]
+        readable, writable, _ = select(sources, [daemon] if held else [], [])
+        if daemon in readable:  # it never writes, so it has gone
+            return
+        if udp in readable:
+            held += pickle.dumps(waiting(udp))
+        if writable:
+            del held[: daemon.send(held, socket.MSG_DONTWAIT)]
+
+
 if __name__ == "__main__":
     # These reach the daemon's whole group. The relay ends when the daemon's end is closed.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    udp, daemon = socket.socket(fileno=0), socket.socket(fileno=1)
     with suppress(ConnectionError):
-        while daemon not in select([udp, daemon], [], [])[0]:
-            daemon.sendall(pickle.dumps(waiting(udp)))
+        relay(socket.socket(fileno=0), socket.socket(fileno=1))

@@ -1,3 +1,4 @@
+import pickle
 import socket
 import subprocess
 import sys
@@ -5,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 from itertools import combinations_with_replacement
+from select import select
 from threading import Event
 
 import pytest
@@ -315,8 +317,18 @@ def test_a_listener_that_is_killed_says_so(caplog):
     assert "was killed: restart tablewatch" in caplog.text
 
 
-def test_the_relay_ends_with_the_daemon(udp):
+def test_the_relay_holds_what_a_busy_daemon_has_not_read_and_ends_with_it(udp):
     near, far = socket.socketpair()
-    with near, far:
+    near.settimeout(20)
+    lines, deadline = [f"{n:01000}" for n in range(1_000)], time.monotonic() + 20
+    with near, far, near.makefile("rb") as stream:
         process = subprocess.Popen([sys.executable, "-I", relay.__file__], stdin=udp, stdout=far)
+        for start in range(0, len(lines), 20):
+            send(udp.getsockname()[1], lines[start : start + 20])
+            while select([udp], [], [], 0)[0] and time.monotonic() < deadline:
+                time.sleep(0.001)
+        heard = []
+        while len(heard) < len(lines):
+            heard += [datagram.decode() for datagram, _ in pickle.load(stream)]
+    assert heard == lines
     assert process.wait(20) == 0
