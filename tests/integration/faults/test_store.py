@@ -2,6 +2,7 @@ import os
 import resource
 import sqlite3
 import subprocess
+import time
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -113,6 +114,7 @@ def test_sigterm_is_obeyed_while_another_program_holds_the_store(lake):
         process.wait_until(process.results)
         other.execute("BEGIN IMMEDIATE")
         lake.write("t", rows=0)
+        time.sleep(2)  # the next turn, and then the next reading of the gauge
         process.wait_until(lambda: process.metric('tablewatch_pool_running_slots{pool="main"'))
         with within(10, "SIGTERM with a locked store"):
             assert process.stop() == 0
