@@ -21,8 +21,8 @@ DEFAULT_CHECKS = ("row_count", "freshness", "zero_rows")
 
 
 def default_checks(kind: str, partitioned: bool) -> tuple[str, ...]:
-    """With no partition to be due and no refresh to follow, freshness would repeat zero_rows."""
-    if partitioned or kind == "materialized_view":
+    """With no partition, lag or refresh to go by, freshness would repeat zero_rows."""
+    if partitioned or kind in ("live", "materialized_view"):
         return DEFAULT_CHECKS
     return ("row_count", "zero_rows")
 
@@ -76,8 +76,9 @@ class Table(Model):
 
     @cached_property
     def calendar(self) -> Calendar:
-        if self.kind == "live" and self.partition:
-            return Calendar(self.partition, self.timezone, window=self.window, lag=self.lag)
+        if self.kind == "live":
+            window = self.window if self.partition else None
+            return Calendar(self.partition, self.timezone, window=window, lag=self.lag)
         return Calendar(self.partition, self.timezone, snapshot=self.kind == "snapshot")
 
 

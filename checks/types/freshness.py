@@ -76,7 +76,8 @@ class Freshness(Check):
         return Verdict(Status.PASS, message, value, (), details)
 
     def _max_age(self, calendar: Calendar) -> timedelta | None:
-        return calendar.lag if self.max_age is None and calendar.window else self.max_age
+        is_live = calendar.window or calendar.lag
+        return calendar.lag if self.max_age is None and is_live else self.max_age
 
     def _newest(self, calendar: Calendar) -> Newest | None:
         time = calendar.partition and calendar.partition.time

@@ -118,6 +118,8 @@ class Subject:
             old = before.get(key, {})
             if any(old.get(name) != entry for name, entry in fresh.items()):
                 oldest = min((name for name in fresh if name[0] != ":"), default="~")
+                if not self.stored and self.engine.remote and self.table.calendar.window:
+                    oldest = ""  # a rescan does not count such a table's past windows again
                 kept = {
                     n: entry for n, entry in old.items() if n >= oldest and ":" not in n[0] + n[-1]
                 }
