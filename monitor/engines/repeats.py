@@ -29,6 +29,8 @@ _MOST_LISTED_HASHES = 1_000
 _SCAN_MEMORY = 384 * 2**20
 """Scans keep what they read while memory lasts, though none of it is read again."""
 _GLIMPSE_ROWS = 100_000
+_ROWS_PER_OPENING = 10_000
+"""With fewer in the average file, opening it a second time costs more than sorting saves."""
 
 Chunk = tuple[Span, ...]
 
@@ -67,6 +69,11 @@ def _collisions(measure: Repeats) -> aggregates.Collisions:
 def measure_large(
     engine: "EmbeddedEngine[Any]", scan: Scan, advance: Callable[[float], None]
 ) -> None:
+    files = sum(len(piece.files) for piece in scan.layout.pieces)
+    if (scan.layout.size or 0) < files * _ROWS_PER_OPENING:
+        engine.spread(partial(fill_screened, engine), [[scan]])
+        advance(1)
+        return
     keyed = {m: spans for m, spans in scan.needs.items() if isinstance(m, Repeats)}
     plain = {m: spans for m, spans in scan.needs.items() if m not in keyed}
     for measure, spans in keyed.items():

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from monitor.engines import hive
+from monitor.engines import embedded, hive
 from tests import gcs
 from tests.contract import outcome
 from tests.integration.servers.process import answers, free_port, running
@@ -166,3 +166,12 @@ def test_cloud_storage(tmp_path, lake):
     assert outcome(first["duplicates"]) == ("fail", 1, ["2026-06-30"]), first.results
     assert first["zero_rows"]["details"] == {"missing": [], "empty": ["2026-06-29"]}
     assert (idle.results, idle.cost["queries"]) == (first.results, 0)
+
+
+def test_a_large_table_of_small_files_is_read_once(project, lake, monkeypatch):
+    monkeypatch.setattr(embedded, "_SMALL_ROWS", 0)
+    for day in (29, 30):
+        lake(f"day=2026-06-{day}/a.parquet", id=[1, 2])
+    assert project.check().cost["queries"] == 1
+    lake("day=2026-06-30/b.parquet", id=[2])
+    assert outcome(project.check()["duplicates"]) == ("fail", 1, ["2026-06-30"])
