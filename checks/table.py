@@ -59,7 +59,7 @@ class Table(Model):
             raise ValueError('"window" must be from 5m to 1d, and divide a day evenly')
         return self
 
-    def but(self, **changes: Any) -> Self:
+    def but(self, **changes: Any) -> "Table":
         """A copy with other values. `model_copy` would keep the cached properties."""
         values = {name: getattr(self, name) for name in type(self).model_fields}
         return self.model_construct(**values | changes)
