@@ -50,6 +50,9 @@ class Trino:
             "jvm.config": [
                 "-Xmx2G",
                 "-XX:TieredStopAtLevel=1",
+                "-XX:ReservedCodeCacheSize=256M",
+                "-XX:+UseSerialGC",
+                "-Xmn600M",
                 "-Djdk.attach.allowAttachSelf=true",
             ],
             "config.properties": [
@@ -57,16 +60,19 @@ class Trino:
                 f"http-server.http.port={self.port}",
                 f"discovery.uri=http://{self.host}:{self.port}",
                 f"plugin.dir={folder / 'plugins'}",
+                "task.concurrency=1",
             ],
             "catalog/hive.properties": [
                 "connector.name=hive",
                 "hive.metastore=file",
                 f"hive.metastore.catalog.dir={self.hive_warehouse.as_uri()}",
                 "hive.security=allow-all",
+                "hive.collect-column-statistics-on-write=false",
             ],
             "catalog/iceberg.properties": [
                 "connector.name=iceberg",
                 "iceberg.catalog.type=TESTING_FILE_METASTORE",
+                "iceberg.extended-statistics.enabled=false",
                 f"hive.metastore.catalog.dir={self.iceberg_warehouse.as_uri()}",
             ],
         }
