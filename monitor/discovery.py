@@ -132,6 +132,7 @@ def _completed(table: Table, name: str, inferred: dict[str, Any]) -> Table:
         return table
     given, inferred, own = _given(table), dict(inferred), table.partition
     if name == table.name and table.kind != "live":
+        inferred.pop("check_every", None)
         inferred.pop("partition", None)  # a listed table with no partition is one partition
     if own and not own.located:
         del given["partition"]

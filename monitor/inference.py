@@ -10,6 +10,8 @@ from monitor.engines import hive
 from monitor.engines.layout import Layout
 
 STABLE_KEY = "document_id"
+SELDOM = "6h"
+"""How often to check a table on which every pass is billed."""
 _DUE_AFTER = {"hour": "2h", "day": "6h", "week": "1d", "month": "2d"}
 """Time for the job that writes a partition to run, where nobody has said when it does."""
 _PARTITION_NAME = r"(submission|partition|snapshot|event|load|ingest\w*)_(date|day|time\w*|ts)"
@@ -27,6 +29,8 @@ def infer(name: str, layout: Layout, kind: str | None = None) -> dict[str, Any]:
         if column := _arrival_column(schema, partition.get("column")):
             return {"kind": kind, "partition": {"column": column}}
         settings["kind"] = "derived"
+    if layout.always_billed:
+        settings["check_every"] = SELDOM
     if partition:
         settings["partition"] = {
             **partition,

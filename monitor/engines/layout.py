@@ -56,6 +56,8 @@ class Layout:
     """The `partition` setting that matches how the table is stored, if it is partitioned."""
     listing_bytes: int = 0
     """What is billed for listing the pieces again after a change."""
+    always_billed: bool = False
+    """Whether nothing tells that the table is unchanged, and so every pass is paid for."""
 
     @cached_property
     def fingerprint(self) -> str | None:

@@ -12,6 +12,8 @@ from monitor.engines.bigquery.resource import Resource
 from monitor.errors import SourceError
 
 _SHARD = re.compile(r"(?<!\d)(19|20)\d\d[01]\d[0-3]\d$")
+_TRANSIENT = re.compile(r"events_intraday_\d{8}")
+"""Google Analytics drops these soon after their day."""
 
 
 def resources(api: Api, addresses: Iterable[Address]) -> dict[Address, Resource | SourceError]:
@@ -49,7 +51,7 @@ def table_names(api: Api, project: str, glob: str) -> list[str]:
             raise listed
         tables = [each.table for each in listed]
         if table_glob == "*":
-            tables = _with_shards_joined(tables)
+            tables = _with_shards_joined([t for t in tables if not _TRANSIENT.fullmatch(t)])
         found += (names.join(*prefix, dataset, table) for table in tables)
     return sorted(found)
 

@@ -1,13 +1,14 @@
 """Turns what BigQuery says about a table into its layout."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 from checks.measures import Cells, Extent, Measure
-from checks.periods import ALL, BEGINNING, END, Span, from_millis
+from checks.periods import ALL, BEGINNING, END, Period, Span, from_millis
 from checks.table import Table, TableKind
 from checks.window import Facts, Refresh
 from monitor.engines import hive
@@ -152,7 +153,6 @@ class Sketch:
 
     def _layout(self, pieces: Sequence[Piece], mark: str | None) -> BigQueryLayout:
         resource, scheme = self.resource, self.resource.scheme
-        dated = hive.spelling_of([suffix for suffix in resource.suffixes if suffix[:1].isdigit()])
         stored_by = scheme.setting if scheme else {}
         return BigQueryLayout(
             resource.address.sql,
@@ -162,7 +162,8 @@ class Sketch:
             expiry=resource.expiry,
             size=resource.rows if resource.type == "TABLE" else None,
             kind=_KINDS.get(resource.type),
-            partition={"column": SUFFIX.name, **dated} if dated else stored_by,
+            partition=_by_suffix(resource.suffixes) or stored_by,
+            always_billed=resource.type in ("VIEW", "WILDCARD", "EXTERNAL"),
             resource=resource,
             judged=self.judged,
             mark=mark,
@@ -178,6 +179,18 @@ class Sketch:
         """The partitions that checks look at."""
         history = self.frame.history_spans if Extent.HISTORY in self._over else ()
         return history or self.frame.recent[:-1] or [Span(self.judged, self.at)]
+
+
+def _by_suffix(suffixes: Sequence[str]) -> dict[str, Any]:
+    """The `partition` setting for tables named by date. None is expected before the first."""
+    dates = sorted(suffix for suffix in suffixes if suffix[:1].isdigit())
+    if not (spelling := hive.spelling_of(dates)):
+        return {}
+    setting = {"column": SUFFIX.name, **spelling}
+    with suppress(ValueError):  # digits that only look like a date
+        first = datetime.strptime(dates[0], spelling["format"])
+        setting["start"] = Period(spelling["every"]).label(first)
+    return setting
 
 
 class _Unpacked(Sequence[Piece]):

@@ -139,12 +139,15 @@ def _listing(resource: Resource, since: str, rows: Sequence[Row], old: Listing |
     total = sum(partition.rows for partition in partitions)
     version = resource.version
     doubted = f"{version}?"
-    if total != resource.rows and not resource.buffered_since and (old and old.version) != doubted:
+    fingerprint = None if None in times else digest(resource.address, resource.created, partitions)
+    unmoved = old and old.version != version and old.fingerprint == fingerprint
+    disagrees = (unmoved or total != resource.rows) and not resource.buffered_since
+    if disagrees and (old and old.version) != doubted:
         version = doubted  # the listing may trail the table, so it is taken once more
     return Listing(
         version,
         since,
-        None if None in times else digest(resource.address, resource.created, partitions),
+        fingerprint,
         total,
         sorted({to_millis(time) for time in times if time})[-_WRITES_KEPT:],
         " ".join(map(_pack, [] if since == NO_PARTITION else _summed(partitions, since))),

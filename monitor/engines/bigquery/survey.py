@@ -1,6 +1,7 @@
 """Lays out a batch of tables, sharing the metadata calls between them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from checks.periods import from_millis, to_millis
@@ -105,6 +106,9 @@ class Survey:
                 if isinstance(base, SourceError):
                     raise type(base)(f"its base table: {base}")
                 bases.append(base)
+            if resource.scheme and any(b.scheme and b.scheme.needs_filter for b in bases):
+                # A base table's rule holds for queries on its views too.
+                resource = replace(resource, scheme=replace(resource.scheme, needs_filter=True))
             self._views[table.name] = MaterializedView(resource, bases)
         self._sketches[table.name] = Sketch(table, resource, self._at)
 

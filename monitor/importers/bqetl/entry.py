@@ -14,10 +14,9 @@ from monitor.importers.bqetl.checkout import Folder, Note, first_fault
 from monitor.importers.bqetl.filters import DIALECT, Target
 from monitor.importers.bqetl.schedule import Schedule, written, written_offset
 from monitor.importers.bqetl.script import RAW_SQL, Statement
+from monitor.inference import SELDOM
 from monitor.sql import user
 
-_SELDOM = "6h"
-"""How often to check a table on which every pass is billed."""
 _DAY = timedelta(days=1)
 
 
@@ -62,7 +61,7 @@ def settings(folder: Folder, job: Job | None, report: Report) -> dict[str, Any]:
     if "materialized_view.sql" in folder.files:
         entry["kind"] = "materialized_view"
     elif "view.sql" in folder.files and "query.sql" not in folder.files:
-        entry |= {"kind": "view", "check_every": _SELDOM}
+        entry |= {"kind": "view", "check_every": SELDOM}
     partition = _partition(folder, job, _dated_by(statements, target))
     if partition and entry.get("kind") != "materialized_view":
         entry["partition"], target = partition, target._replace(column=partition["column"])
@@ -71,7 +70,7 @@ def settings(folder: Folder, job: Job | None, report: Report) -> dict[str, Any]:
     conditions = (user.condition(c["where"], DIALECT) for c in translated if "where" in c)
     queries = (user.query(c["query"], DIALECT) for c in translated if "query" in c)
     if any(map(user.is_volatile, (*conditions, *queries))):
-        entry["check_every"] = _SELDOM
+        entry["check_every"] = SELDOM
     taken = {check.get("name", check["type"]) for check in translated}
     standing = [c for c in _standing_checks(folder, job, entry) if str(c) not in taken]
     if translated or standing != list(DEFAULT_CHECKS):

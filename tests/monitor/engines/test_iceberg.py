@@ -97,6 +97,7 @@ def test_evolved_specs_and_columns(project, warehouse):
 def test_every_type_is_read_in_a_large_table_too(project, warehouse, monkeypatch):
     monkeypatch.setattr(embedded, "_SMALL_ROWS", 0)
     monkeypatch.setattr(repeats, "_CHUNK_ROWS", 2)
+    monkeypatch.setattr(repeats, "_ROWS_PER_OPENING", 0)
     columns = {
         "uuid": pa.array([b"0123456789abcdef"] * 4, pa.uuid()),
         "price": [Decimal("1.50")] * 4,

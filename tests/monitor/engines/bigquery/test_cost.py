@@ -33,7 +33,7 @@ def test_only_a_changed_partition_is_read(project, fake, daily):
     assert (idle.cost, idle.results, fake.take_jobs()) == (FREE, first.results, [])
 
     fake.edit("d.t", NOW, description="Edited")
-    assert project.check().cost == {**FREE, "bytes_billed": LEAST}
+    assert [project.check().cost for _ in range(3)] == [{**FREE, "bytes_billed": LEAST}] * 2 + [FREE]
 
     fake.load("d.t", events([28], "aab"), NOW + timedelta(seconds=1))
     rewritten = project.check()
@@ -97,6 +97,14 @@ def test_a_listing_that_trails_its_table_is_taken_once_more(project, fake, daily
     project.configure({"name": daily("d.t"), "partition": DAILY})
     fake.edit("d.t", NOW, numRows="99")
     assert [project.check().cost["bytes_billed"] for _ in range(3)] == [LEAST, LEAST, 0]
+
+
+def test_a_same_size_rewrite_is_found_although_the_listing_trails(project, fake, daily):
+    project.configure(watched(daily("d.t"))).check()
+    fake.edit("d.t", NOW)
+    project.check()
+    fake.load("d.t", events([30], "aab"), NOW)
+    assert outcome(project.check()["duplicates"]) == ("fail", 1, ["2026-06-30"])
 
 
 def test_over_the_query_cap_the_cheap_checks_still_run(project, fake, daily):

@@ -121,6 +121,7 @@ def test_init_needs_only_free_calls(project, fake):
     fake.create("x_derived.ingested", EVENTS, "_PARTITIONTIME")
     for day in (29, 30):
         fake.create(f"x_derived.events_202606{day}", EVENTS)
+    fake.create("x_derived.events_intraday_20260701", EVENTS)
     project.path.write_text(yaml.safe_dump({"sources": {"main": project.source}}))
     assert project.invoke("init").exit_code == 0
     tables = {t["name"]: t for t in yaml.safe_load(project.path.read_text())["tables"]}
@@ -132,7 +133,23 @@ def test_init_needs_only_free_calls(project, fake):
         "x_stable.pings": ("stable", "submission_timestamp"),
     }
     assert tables["x_stable.pings"]["checks"][-1] == {"type": "duplicates", "key": ["document_id"]}
+    assert tables['x_derived."events_*"']["partition"]["start"] == "2026-06-29"
+    seldom = {name: t["check_every"] for name, t in tables.items() if "check_every" in t}
+    assert seldom == {"x.pings": "6h", 'x_derived."events_*"': "6h"}
     assert fake.take_jobs() == []
+
+
+@pytest.mark.parametrize(
+    ("entry", "passes"),
+    [
+        ({"name": "x.*"}, 120),
+        ({"name": "x.*", "check_every": "1h"}, 720),
+        ({"name": "x.v", "kind": "stable"}, 4_320),
+    ],
+)
+def test_a_view_that_a_glob_finds_is_paid_for_seldom(project, fake, entry, passes):
+    fake.create("x.v", EVENTS, type="VIEW")
+    assert f"at every pass, {passes:,} times" in project.configure(entry).invoke("plan").stdout
 
 
 class TestMaterializedView:
@@ -183,6 +200,11 @@ class TestMaterializedView:
             assert outcome(project.check(at=iso(at))["freshness"]) == (status, minutes * 60, [])
         refreshed(at)
         assert project.check(at=iso(at))["freshness"]["status"] == "pass"
+
+    def test_it_gets_the_partition_filter_that_its_base_requires(self, project, fake, refreshed):
+        refreshed(NOW)
+        project.configure({"name": "d.mv", "checks": ["zero_rows"]}).check()
+        assert "t.`day` >=" in fake.take_jobs()[-1].sql
 
     def test_it_falls_behind_streamed_rows(self, project, fake, refreshed):
         refreshed(ago(hours=9))
