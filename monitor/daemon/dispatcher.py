@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
+from checks.results import Status
 from checks.table import Table
 from monitor.board import Load
 from monitor.daemon.logs import survived
@@ -21,6 +22,8 @@ from monitor.runs import Cost, Run
 from monitor.store import StoreError
 
 _HUNG_TIMEOUTS = 2
+_TRIES = 3
+_RETRY_AFTER = timedelta(minutes=10)
 
 
 class Dispatcher:
@@ -40,6 +43,8 @@ class Dispatcher:
         """The busy tables that have been reported as hung since their last turn."""
         self._owed: dict[str, bool] = {}
         """The tables whose last run the store spoiled, and whether each is yet to be retried."""
+        self._erring: dict[str, tuple[int, datetime]] = {}
+        """The tables whose last runs had an error: how many did, and when the last ended."""
         self._lock = threading.Lock()
 
     def pool(self, source: str) -> Pool:
@@ -89,6 +94,13 @@ class Dispatcher:
                     self._owed |= dict.fromkeys(self._owed.keys() & owed, False)
                 self.run_now(self._current(owed))
 
+    def retry_errors(self) -> None:
+        """A table with rare turns must not wait days for an error to clear, or to be reported."""
+        before = self._clock() - _RETRY_AFTER
+        with self._lock:
+            due = [n for n, (runs, at) in self._erring.items() if runs < _TRIES and at <= before]
+        self.run_now(table for table in self._current(due) if _has_rare_turns(table))
+
     def drain(self, seconds: float) -> bool:
         """Waits for all work to end, and says whether it did."""
         deadline = time.monotonic() + seconds
@@ -121,6 +133,11 @@ class Dispatcher:
             with self._lock:
                 for table in tables:
                     self._owed.pop(table.name, None)
+        with self._lock:
+            for run in runs:
+                before = self._erring.pop(run.table.name, (0, at))[0]
+                if any(result.status is Status.ERROR for result in run.results):
+                    self._erring[run.table.name] = before + 1, self._clock()
         progress()
         share, delay = (time.monotonic() - started) / len(runs), max((at - due).total_seconds(), 0)
         self._publish([replace(run, duration=share, delay=delay) for run in runs])
@@ -139,3 +156,7 @@ class Dispatcher:
     def _current(self, names: Collection[str]) -> list[Table]:
         tables = self._runner.tables
         return [tables[name] for name in names if name in tables]
+
+
+def _has_rare_turns(table: Table) -> bool:
+    return not isinstance(table.check_every, timedelta) or table.check_every > _RETRY_AFTER

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections import defaultdict
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from queue import SimpleQueue
 from types import SimpleNamespace
 
@@ -79,7 +79,7 @@ class Rig:
     def __init__(self, folder, store):
         self.path, self.store, self.board = folder / "tablewatch.yaml", store, Board()
         self.gates, self.lease = defaultdict(Gate), SimpleNamespace(held=True, term=1)
-        self.seconds, self.slots, self.leader = 0, 1, None
+        self.seconds, self.slots, self.leader, self.now = 0, 1, None, NOW
 
     def replace(self, tasks):
         self.tasks = list(tasks)
@@ -95,7 +95,7 @@ class Rig:
         self.config = configuration.load(self.path)
         if not self.leader:
             parts = self.store, self.lease, self.board, Metrics(self.config.metrics, self.board)
-            self.leader = Leader(self.config, *parts, self, lambda: NOW)
+            self.leader = Leader(self.config, *parts, self, lambda: self.now)
         self.step()
 
     def step(self, seconds=0):
@@ -140,6 +140,19 @@ def test_a_table_never_runs_twice_at_once_and_missed_turns_do_not_pile_up(rig):
     gate.open.set()
     assert rig.settle() == {"t": "pass"}
     assert gate.calls == ["t"]
+
+
+def test_a_daily_table_that_cannot_be_checked_is_tried_twice_more(rig):
+    rig.gates["a"].error = Unreachable("down")
+    rig.configure({"name": "t", "check_every": "0 6 * * *"})
+    calls = []
+    for minutes in (5, 5, 10, 10, 60):
+        rig.settle()
+        rig.now += timedelta(minutes=minutes)
+        rig.step()
+        rig.settle()
+        calls.append(len(rig.gates["a"].calls))
+    assert calls == [1, 2, 3, 3, 3]
 
 
 def test_tier_1_goes_first(rig):
