@@ -48,6 +48,13 @@ def rules(selector: str, runbook_url: str) -> dict[str, Any]:
             "tablewatch cannot deliver its alerts.",
         ),
         alert(
+            "TablewatchStoreFailing",
+            f"max {deployment} (increase({select(catalogue.STORE_ERRORS)}[15m])) > 0",
+            "20m",
+            "critical",
+            "tablewatch cannot use its store, so it cannot record incidents or alert.",
+        ),
+        alert(
             "TablewatchReloadFailed",
             f"max {deployment} ({select(catalogue.IMPORT_ERRORS.tablewatch)}) > 0",
             "10m",

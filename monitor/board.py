@@ -40,6 +40,7 @@ class Board:
     leader: bool = False
     heartbeat: datetime | None = None
     heartbeats: int = 0
+    store_errors: int = 0
     config_load_seconds: float = 0
     config_errors: list[str] = field(default_factory=list)
     """Why the last reload was refused; empty if it was not."""

@@ -39,6 +39,7 @@ class Daemon:
         config = self._reloader.config
         self._address = listen or config.listen
         self.store = Store(state or config.state)
+        self.store.on_failure = self._count_store_error
         self._lease = lease_on(self.store)
         self.metrics = Metrics(config.metrics, self.board)
         self._scheduler = Scheduler(self._beat)
@@ -122,6 +123,9 @@ class Daemon:
         self.board.heartbeats += 1
         self.metrics.beat()
         systemd.notify("WATCHDOG=1")
+
+    def _count_store_error(self) -> None:
+        self.board.store_errors += 1
 
     def _follow_clock(self) -> None:
         before, self._offset = self._offset, self._clock_offset()

@@ -267,6 +267,9 @@ RECEIVER_REFUSING = _own(
     "1 while a receiver refuses alerts for a reason that a retry will not cure.",
 )
 LEADER = _own("leader", "gauge", "", "1 on the replica that runs the checks, 0 on a standby.")
+STORE_ERRORS = _own(
+    "store_errors_total", "counter", "", "Reads and writes of the store that failed."
+)
 STATSD_LINES = _own(
     "statsd_lines_total",
     "counter",

@@ -26,6 +26,7 @@ def daemon_samples(board: Board) -> Iterator[Sample]:
         yield metric.tablewatch, labels, value
     yield catalogue.HEARTBEAT.tablewatch, (), board.heartbeats
     yield catalogue.LEADER, (), board.leader
+    yield catalogue.STORE_ERRORS, (), board.store_errors
     # A standby does not follow spending or alerts, and must not report them as zero.
     if board.leader:
         for source, budget in dict(board.budgets).items():

@@ -35,6 +35,7 @@ class Store:
         self.path = None if "://" in state else Path(state)
         self.fence: Callable[[sa.Connection], None] | None = None
         """Runs first in every write, and raises if this process may no longer write."""
+        self.on_failure: Callable[[], None] = lambda: None
         self._engine = _sqlite(self.path) if self.path else _postgres(state)
         self.name = str(self.path or self._engine.url.set("postgresql", query={}))
         try:
@@ -97,6 +98,7 @@ class Store:
         try:
             yield
         except SQLAlchemyError as error:
+            self.on_failure()
             cause = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]
             if "malformed" in cause or "not a database" in cause:
                 cause += "; restore it from a backup, or move it aside to start afresh"

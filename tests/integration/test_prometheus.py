@@ -76,6 +76,10 @@ CASES = {
         ({f"{REFUSING} receiver=slack": "1x30"}, JOB),
         ({OLDEST: "0+60x30", f"{REFUSING} receiver=slack": "0x30"}, None),
     ],
+    "TablewatchStoreFailing": [
+        ({"tablewatch_store_errors_total": "0+1x30"}, JOB),
+        ({"tablewatch_store_errors_total": "0x12 9x18"}, None),
+    ],
     "TablewatchReloadFailed": [({ERRORS: "0x10 2x20"}, JOB), ({ERRORS: "0x25 2x5"}, None)],
     "TablewatchBudgetNearlySpent": [
         ({SPENT: "95x30", LIMIT: "100x30"}, JOB | {"source": "bq"}),
