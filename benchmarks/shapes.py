@@ -101,6 +101,7 @@ def by_tablewatch(shape: Shape, folder: Path) -> tuple[float, int]:
 
     import duckdb  # noqa: F401
     import numpy  # noqa: F401
+    import sqlglot.dialects.duckdb  # noqa: F401
 
     from monitor.cli import YOUNG_OBJECTS
     from monitor.cli.session import open_session

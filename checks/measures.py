@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from checks.fields import Column, Model, Values
 from checks.partitioning import TimeColumn
-from checks.periods import from_millis, to_millis
+from checks.periods import to_millis
 
 CLOCK_SKEW = timedelta(minutes=5)
 """Rows dated less than this after the time of a check are not from the future."""
@@ -141,8 +141,8 @@ class Repeats(Measure[Repeated]):
 
 
 class Latest(NamedTuple):
-    newest: datetime | None
-    """For a date, the end of that day."""
+    millis: int | None
+    """Since 1970. For a date, the end of that day."""
     future_rows: int
 
 
@@ -159,7 +159,7 @@ class Newest(Measure[Latest]):
     empty = (None, None, 0, None)
 
     def read(self, cells: Cells) -> Latest:
-        return Latest(None if cells[1] is None else from_millis(cells[1]), cells[2])
+        return Latest(cells[1], cells[2])
 
     def holds(self, cells: Cells, at: datetime) -> bool:
         newest, _, _, first_future = cells

@@ -34,6 +34,12 @@ def fold(name: str) -> tuple[str, ...]:
     return split(name.casefold())
 
 
+def identity(name: str) -> tuple[str, ...]:
+    """The same, for a table: DuckDB's default schema may be left out."""
+    parts = fold(name)
+    return parts[1:] if len(parts) == 2 and parts[0] == "main" else parts
+
+
 def is_glob(name: str) -> bool:
     """A wildcard inside quotes is a plain character."""
     return bool(_WILDCARD.search(name)) and any(

@@ -73,10 +73,10 @@ class Discovery:
         A glob that matches nothing stays, so that its checks give `error`.
         """
         written = dict(self.listed)
-        taken = set(map(_identity, written)) if self._globs else set()
+        taken = set(map(names.identity, written)) if self._globs else set()
         for glob in self._globs:
             for name in listings.get(glob.name) or [glob.name]:
-                if _identity(name) not in taken:
+                if names.identity(name) not in taken:
                     written.setdefault(name, glob)
         return written
 
@@ -108,11 +108,6 @@ def watched(found: Mapping[str, Discovery]) -> dict[str, Table]:
 def matches(name: str, glob: str) -> bool:
     """DuckDB's default schema may be left out."""
     return names.matches(name, glob) or names.matches(name, f"main.{glob}")
-
-
-def _identity(name: str) -> tuple[str, ...]:
-    parts = names.fold(name)
-    return parts[1:] if len(parts) == 2 and parts[0] == "main" else parts
 
 
 def _given(table: Table) -> dict[str, Any]:

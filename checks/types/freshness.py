@@ -7,6 +7,7 @@ from checks.fields import Column, Duration
 from checks.formats import TimeFormat
 from checks.measures import Extent, Measure, Newest, Rows
 from checks.partitioning import TimeColumn
+from checks.periods import from_millis
 from checks.results import NOTHING_DUE, Status, Verdict
 from checks.window import Refresh, Window
 from checks.wording import count, duration, iso
@@ -92,7 +93,8 @@ class Freshness(Check):
             newest, future_rows = window.facts.loaded if window.total(Rows()) else None, 0
         else:
             found = window.each(measure).values()
-            newest = max((latest.newest for latest in found if latest.newest), default=None)
+            times = [latest.millis for latest in found if latest.millis is not None]
+            newest = from_millis(max(times)) if times else None
             future_rows = sum(latest.future_rows for latest in found)
         return newest and min(newest, window.at), future_rows
 

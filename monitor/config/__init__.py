@@ -153,15 +153,16 @@ class _Loader(Reader):
                     for problem in explain(error, Table, merged[-1], place, ["tables", number])
                 )
                 continue
-            if (first := seen.setdefault(names.fold(table.name), (index, place)))[0] != index:
+            key = names.identity(table.name)
+            if (first := seen.setdefault(key, (index, place)))[0] != index:
                 message = f'"{table.name}" is repeated (first at {first[1].file}:{first[1].line})'
                 self._refuse(place, f"tables[{number}]", f"{message}: keep one")
         all_names = [str(raw.get("name")) for raw in merged if isinstance(raw, dict)]
         for index, keys, message in links.faults(tables, all_names, sources):
             node, (_, place, number) = merged[index], self.tables[index]
             with suppress(AttributeError, KeyError):  # a short form has no inner lines
-                for key in keys:
-                    place, node = node.places[key], node[key]
+                for step in keys:
+                    place, node = node.places[step], node[step]
             self._refuse(place, key_path(["tables", number, *keys]), message)
         return tuple(tables.values())
 

@@ -5,7 +5,6 @@ import re
 import threading
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from tempfile import TemporaryDirectory
@@ -18,6 +17,7 @@ from checks.wording import duration
 from monitor.engines import repeats
 from monitor.engines.embedded_source import EmbeddedSource
 from monitor.engines.engine import Engine, Row, without_values
+from monitor.engines.parallel import side_by_side
 from monitor.engines.scan import Scan
 from monitor.engines.source import Notes
 from monitor.errors import BadQuery, SourceError
@@ -30,7 +30,7 @@ Connection = duckdb.DuckDBPyConnection
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _SMALL_ROWS = 400_000
-_MOST_TABLES_PER_STATEMENT = 10
+_MOST_TABLES_PER_STATEMENT = 50
 _ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 
@@ -143,12 +143,7 @@ class EmbeddedEngine(Engine[S]):
         if items:
             workers = min(len(items), CORES)
             self.allow(CORES if workers < CORES else 1, memory or self.source.memory_limit)
-            with ThreadPoolExecutor(workers) as pool:
-                try:
-                    list(pool.map(work, items))
-                except KeyboardInterrupt:
-                    self.cancel()
-                    raise
+            side_by_side(work, items, workers, self.cancel)
 
     def _explain(self, error: duckdb.Error) -> SourceError:
         message = str(error)

@@ -93,7 +93,8 @@ class Engine(ABC, Generic[S]):
         return Shape.of(table, self.source.dialect, layout.facts.schema, layout.condition)
 
     def sql(self, *scans: Scan) -> str:
-        return statement((b, self.relation(s.layout, b.spans)) for s, b in _branches(scans))
+        branches = ((b, self.relation(s.layout, b.spans)) for s, b in _branches(scans))
+        return statement(branches, sharing=None if self.remote else self.source.dialect)
 
     def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
         """Fills in the scans, with one statement for each. `advance` hears of tables done."""

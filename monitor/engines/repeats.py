@@ -115,7 +115,9 @@ def _measure(
     suspects: list[tuple[Repeats, Chunk]] = []
 
     def screen(chunk: Chunk) -> None:
-        if suspect := _screen(engine, scan, measure, chunk):
+        # Once two chunks are riddled with repeats the rest may be too, and screening only delays.
+        riddled = sum(narrowed is measure for narrowed, _ in suspects) > 1
+        if suspect := (measure, chunk) if riddled else _screen(engine, scan, measure, chunk):
             suspects.append(suspect)
         advance(1 / len(chunks))
 

@@ -53,7 +53,9 @@ class Job:
         subject, start = self.subject, self.frame.recent[0].start
         for measure, cells in list(subject.cells.items()):
             if isinstance(measure, Newest) and measure not in subject.errors and start != ALL.start:
-                if any(measure.read(found).newest for found in cells.values()) or self.unflagged:
+                if self.unflagged or any(
+                    measure.read(c).millis is not None for c in cells.values()
+                ):
                     continue
                 if earlier := subject.earlier(start):
                     cells.clear()

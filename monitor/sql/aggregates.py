@@ -90,8 +90,12 @@ def _newest(measure: m.Newest, shape: Shape, at: datetime) -> Aggregate:
     if axis.is_iso:
         columns.append(exp.Max(this=exp.Length(this=axis.value.copy())))
 
+    is_utc_instant = not (axis.is_iso or axis.period) and (axis.zoned or axis.zone.key == "UTC")
+
     def cells(values: Cells) -> Cells:
         newest, future_rows, first_future = values[:3]
+        if is_utc_instant:
+            return [newest, newest, future_rows, first_future]
         first_future = None if first_future is None else to_millis(axis.moment(first_future))
         if newest is None:
             return [None, None, future_rows, first_future]

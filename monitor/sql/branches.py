@@ -17,18 +17,22 @@ from sqlglot import exp
 from checks.measures import Cells, Measure, Repeats, Returned, Rows
 from checks.periods import ALL, EPOCH, Span
 from monitor.sql import aggregates, terms, user
+from monitor.sql.dialect import Dialect
 from monitor.sql.shape import RELATION, Shape
 
+_TAG = "tablewatch_branch"
 Need = tuple[Measure[Any], tuple[Span, ...]]
 Reader = tuple[Measure[Any], slice, Callable[[Cells], Cells]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Branch:
     sql: str
     spans: tuple[Span, ...]
     readers: tuple[Reader, ...]
     """Where in a row, after the index, each measure's values are, and how to read them."""
+    select: exp.Select | None = None
+    """Of a branch that is one plain aggregation, which several tables can share."""
 
     @property
     def width(self) -> int:
@@ -53,16 +57,34 @@ def compile_branches(shape: Shape, needs: tuple[Need, ...], at: datetime) -> tup
     return (*fused, *branches)
 
 
-def statement(branches: Iterable[tuple[Branch, str]]) -> str:
-    """Joins branches, each on its relation. A row starts with the number of its branch."""
+def statement(branches: Iterable[tuple[Branch, str]], sharing: Dialect | None = None) -> str:
+    """Joins branches, each on its relation. A row starts with the number of its branch.
+
+    With `sharing`, tables that have the same branch are aggregated together, which saves planning
+    it for each. That suits an engine that pushes filters and columns down through a union.
+    """
+    relations: dict[object, dict[int, str]] = defaultdict(dict)
     listed = list(branches)
+    for number, (branch, relation) in enumerate(listed):
+        relations[branch if sharing and branch.select else number][number] = relation
     width = max(branch.width for branch, _ in listed)
-    return "\nUNION ALL\n".join(
-        f"SELECT {number} AS branch, b.*"
-        + "".join(f", NULL AS v{n}" for n in range(branch.width, width))
-        + f" FROM ({branch.sql.replace(RELATION, relation)}) AS b"
-        for number, (branch, relation) in enumerate(listed)
-    )
+    selects = []
+    for group in relations.values():
+        branch, relation = listed[first := next(iter(group))]
+        sql, head = branch.sql, f"{first} AS branch, b.*"
+        if sharing and len(group) > 1:
+            each = (f"SELECT {number} AS {_TAG}, * FROM {one}" for number, one in group.items())
+            sql, head, relation = _shared(branch, sharing), "b.*", f"({' UNION ALL '.join(each)})"
+        padding = "".join(f", NULL AS v{n}" for n in range(branch.width, width))
+        selects.append(f"SELECT {head}{padding} FROM ({sql.replace(RELATION, relation)}) AS b")
+    return "\nUNION ALL\n".join(selects)
+
+
+@lru_cache(maxsize=256)
+def _shared(branch: Branch, dialect: Dialect) -> str:
+    assert branch.select
+    select = branch.select.select(exp.column(_TAG), *branch.select.expressions, append=False)
+    return terms.render(select.group_by("1", "2", append=False), dialect)
 
 
 @lru_cache(maxsize=16_384)
@@ -121,7 +143,7 @@ def _plain(
     )
     if len(spans) > 1:
         select = select.group_by("1", copy=False)
-    return Branch(terms.render(select, shape.dialect), spans, tuple(readers))
+    return Branch(terms.render(select, shape.dialect), spans, tuple(readers), select)
 
 
 def _repeats(measure: Repeats, shape: Shape, spans: tuple[Span, ...]) -> exp.Select:

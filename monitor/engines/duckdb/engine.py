@@ -29,7 +29,7 @@ from monitor.sql import terms
 
 _RETRY_SECONDS = 0.1
 _CATALOG = """
-    SELECT schema_name, table_name, estimated_size, columns
+    SELECT schema_name, table_name, estimated_size, columns, contains(sql, ' COLLATE ')
     FROM (
         SELECT schema_name, table_name, list((column_name, data_type) ORDER BY column_index) columns
         FROM duckdb_columns() WHERE database_name = current_database() AND NOT internal GROUP BY ALL
@@ -94,7 +94,10 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
         return Layout(relation, Facts(terms.schema_of(columns, "duckdb")), kind="view")
 
     def _entry(self, table: Table) -> _Entry | None:
-        return self._catalog[1].get(("main", *names.fold(table.name))[-2:])
+        parts = names.fold(table.name)
+        *catalog, schema, name = parts if len(parts) > 1 else ("main", *parts)
+        is_here = catalog in ([], [self.source.path.stem.casefold()])
+        return self._catalog[1].get((schema, name)) if is_here else None
 
     def _refresh(self) -> None:
         # Taken before any reading, so a write in between leaves the measurements marked stale.
@@ -107,9 +110,9 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
                 fingerprint,
                 {
                     (schema.casefold(), name.casefold()): _Entry(
-                        (schema, name), size, terms.schema_of(tuple(columns), "duckdb")
+                        (schema, name), size, _schema(*row)
                     )
-                    for schema, name, size, columns in rows
+                    for schema, name, size, *row in rows
                 },
             )
 
@@ -124,3 +127,9 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
                 if file == path or not isinstance(error, FileNotFoundError):
                     raise Unreachable(f"cannot open {file}: {error.strerror}") from None
         return digest(str(path), marks)
+
+
+def _schema(columns: list[tuple[str, str]], has_collation: bool) -> Schema:
+    """Tables of one schema are read as one union, in which a collation would spread to all."""
+    schema = terms.schema_of(tuple(columns), "duckdb")
+    return Schema(schema.fields) if has_collation else schema

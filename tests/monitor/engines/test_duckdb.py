@@ -87,3 +87,26 @@ def test_small_and_large_tables_agree_on_what_is_equal(tmp_path, warehouse, rows
     for key in ("name", "x"):
         checks = [{"type": "duplicates", "key": key}]
         assert counted(tmp_path, warehouse.source, "keys", checks=checks)["value"] == 1, key
+
+
+@pytest.mark.parametrize("rows", [3, 300_000])
+def test_tables_that_share_a_statement_keep_their_own_answers(tmp_path, warehouse, rows):
+    tables = {"a": "TEXT", "b": "TEXT", "c": "TEXT", "folded": "TEXT COLLATE NOCASE"}
+    with warehouse.connect() as connection:
+        for name, type_ in tables.items():
+            connection.execute(f"CREATE TABLE {name} (k {type_})")
+        connection.execute(f"INSERT INTO a SELECT range FROM range({rows})")
+        connection.execute(f"INSERT INTO folded SELECT range FROM range({rows // 2})")
+        connection.execute("INSERT INTO b VALUES ('x'), ('X'), ('X'); INSERT INTO folded FROM b")
+    checks = [
+        {"type": "row_count", "min": 0, "where": "k = 'x'"},
+        {"type": "duplicates", "key": "k"},
+    ]
+    project = Project(tmp_path, warehouse.source)
+    report = project.configure(*({"name": name, "checks": checks} for name in tables)).check()
+    assert [result["value"] for result in report.results] == [0, 0, 1, 1, 0, 0, 3, 2]
+
+
+def test_a_name_may_have_this_catalog_but_no_other(tmp_path, warehouse):
+    assert counted(tmp_path, warehouse.source, "warehouse.main.t")["status"] == "pass"
+    assert counted(tmp_path, warehouse.source, "other.main.t")["status"] == "error"
