@@ -50,6 +50,8 @@ class Manifests:
 
     def __init__(self, table: Table, clock: Clock) -> None:
         self._clock = clock
+        # A column that is dropped and added again looks the same, but is NULL in every old file.
+        self._schema_id = str(table.schema().schema_id)
         self._fields = {column: _find(table, column) for column in clock.columns}
         self._read: dict[str, _Manifest] = {}
         self._partitions: dict[tuple[Any, ...], list[int]] = {}
@@ -92,7 +94,7 @@ class Manifests:
             pieces.append(
                 Piece(
                     placement.span,
-                    " ".join([file.file_path, *deletes]),
+                    " ".join([self._schema_id, file.file_path, *deletes]),
                     rows=file.record_count if placement.whole and not deletes else None,
                     newest=None if deletes else placement.newest,
                     files=[task],

@@ -252,3 +252,14 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, extra, library, module,
     monkeypatch.setitem(sys.modules, library, None)
     report = watch(Project(tmp_path, source)).check()
     assert f'"{extra}" extra' in report["zero_rows"]["message"]
+
+
+def test_a_column_that_is_dropped_and_added_again_is_measured_again(project, warehouse):
+    data = pa.table({"n": [1], "id": ["a"]})
+    (table := warehouse.create("t", data.schema)).append(data)
+    project.configure({"name": "db.t", "checks": [{"type": "not_null", "column": "id"}]})
+    assert project.check().exit_code == 0
+    type_ = table.schema().find_type("id")
+    table.update_schema().delete_column("id").commit()
+    table.update_schema().add_column("id", type_).commit()
+    assert outcome(project.check()["not_null"])[:2] == ("fail", 1)
