@@ -113,6 +113,11 @@ def test_iceberg_metadata_answers_until_rows_are_deleted(iceberg, tmp_path):
     assert (report["row_count"]["value"], report["duplicates"]["value"]) == (1, 1)
 
 
+def test_a_materialized_view_is_read_as_a_view(iceberg, tmp_path):
+    iceberg.run("CREATE MATERIALIZED VIEW v AS SELECT 1 id")
+    assert Project(tmp_path, iceberg.source).configure(f"{iceberg.schema}.v").check().exit_code == 0
+
+
 def test_a_query_past_its_timeout_is_cancelled_in_trino(hive, tmp_path):
     numbers = "UNNEST(sequence(1, 10000))"
     hive.run(

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -21,6 +20,7 @@ from checks.wording import duration
 from monitor.engines.bigquery import BigQuerySource
 from monitor.engines.bigquery.address import Address
 from monitor.engines.bigquery.reasons import TimedOut, explain, is_passing
+from monitor.engines.parallel import side_by_side, until_away
 from monitor.errors import SourceError, Unreachable
 
 T = TypeVar("T")
@@ -59,23 +59,9 @@ class Api:
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> dict[T, R | SourceError]:
         """Works on items side by side, and gives up on the rest once the source is clearly away."""
-        away: list[Unreachable] = []
-
-        def attempt(item: T) -> R | SourceError:
-            try:
-                return away[0] if len(away) >= _WORKERS else work(item)
-            except SourceError as error:
-                if isinstance(error, Unreachable):
-                    away.append(error)
-                return error
-
         distinct = list(dict.fromkeys(items))
-        with ThreadPoolExecutor(_WORKERS) as pool:
-            try:
-                return dict(zip(distinct, pool.map(attempt, distinct), strict=True))
-            except KeyboardInterrupt:
-                self.cancel()  # or else the pool would wait for its queries
-                raise
+        results = side_by_side(until_away(work, _WORKERS), distinct, _WORKERS, self.cancel)
+        return dict(zip(distinct, results, strict=True))
 
     def datasets(self, project: str) -> list[str]:
         with self._call() as client:

@@ -27,6 +27,10 @@ _ABOUT_THE_STATEMENT = re.compile(
 _OF_THE_CLUSTER = ("SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE")
 
 
+class NoSuchTable(BadQuery):
+    pass
+
+
 class _Stopped(Exception):
     pass
 
@@ -113,7 +117,7 @@ class Client:
             message = without_values(message).partition(": ")[0]
             message += '; check "format" and "where"' * (error.error_type == "USER_ERROR")
         is_ours = error.error_type == "USER_ERROR" and not re.search("KILLED|CANCELED", name)
-        kind = BadQuery if is_ours else SourceError
+        kind = NoSuchTable if name == "TABLE_NOT_FOUND" else BadQuery if is_ours else SourceError
         return kind(f"{message} ({name}, query {error.query_id})")
 
 

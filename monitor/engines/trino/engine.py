@@ -2,11 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import TypeVar
 
 from checks import names
 from checks.table import Table
@@ -14,19 +12,17 @@ from checks.window import Facts
 from checks.wording import suggestion
 from monitor.engines.engine import Engine, Layouts, Row
 from monitor.engines.layout import Layout
+from monitor.engines.parallel import side_by_side, until_away
 from monitor.engines.scan import Scan
 from monitor.engines.source import Notes
 from monitor.engines.trino import TrinoSource, hive_tables
-from monitor.engines.trino.client import Client
+from monitor.engines.trino.client import Client, NoSuchTable
 from monitor.engines.trino.flags import Flags
 from monitor.engines.trino.iceberg_tables import IcebergTable
 from monitor.engines.trino.target import Target, quote
-from monitor.errors import SourceError, Unreachable
+from monitor.errors import SourceError
 from monitor.runs import Cost
 from monitor.sql import terms
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class TrinoEngine(Engine[TrinoSource]):
@@ -55,8 +51,8 @@ class TrinoEngine(Engine[TrinoSource]):
         self._client.cancel()
 
     def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
-        measure = super().measure
-        self._each(lambda scan: measure([scan], advance), scans)
+        measure, workers = super().measure, self.source.concurrency
+        side_by_side(lambda scan: measure([scan], advance), scans, workers, self.cancel)
 
     def describe(self, tables: Sequence[Table], at: datetime, costs: dict[str, Cost]) -> Layouts:
         return self._layouts(tables, lambda table: self._layout(table, at, costs[table.name]))
@@ -68,17 +64,8 @@ class TrinoEngine(Engine[TrinoSource]):
         return self._layout(table, at, None)
 
     def _layouts(self, tables: Sequence[Table], layout: Callable[[Table], Layout]) -> Layouts:
-        outages: list[Unreachable] = []
-
-        def attempt(table: Table) -> tuple[str, Layout | SourceError]:
-            try:
-                return table.name, outages[0] if outages else layout(table)
-            except SourceError as error:
-                if isinstance(error, Unreachable):
-                    outages.append(error)
-                return table.name, error
-
-        return dict(self._each(attempt, tables))
+        found = side_by_side(until_away(layout, 1), tables, self.source.concurrency, self.cancel)
+        return {table.name: each for table, each in zip(tables, found, strict=True)}
 
     def _layout(self, table: Table, at: datetime, cost: Cost | None) -> Layout:
         """With no `cost`, opens none of the table's files."""
@@ -88,7 +75,10 @@ class TrinoEngine(Engine[TrinoSource]):
         if flag and connector != "hive":
             raise SourceError('only Hive tables have flag files: remove "ready_flag"')
         if connector == "iceberg":
-            return self._icebergs[table.name].layout(target)
+            try:
+                return self._icebergs[table.name].layout(target)
+            except NoSuchTable:  # a materialized view is listed as a table, but has no snapshots
+                is_view = True
         if connector != "hive":
             return Layout(target.relation(), Facts(target.schema), kind="view" if is_view else None)
         layout = hive_tables.outline(target)
@@ -124,14 +114,6 @@ class TrinoEngine(Engine[TrinoSource]):
             f" WHERE catalog_name = {self._text(self._catalog)}"
         )
         return rows[0][0] if rows else None
-
-    def _each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-        with ThreadPoolExecutor(self.source.concurrency) as pool:
-            try:
-                return list(pool.map(work, items))
-            except KeyboardInterrupt:
-                self.cancel()
-                raise
 
     def _information(self, view: str) -> str:
         return quote(self._catalog, "information_schema", view)

@@ -1,0 +1,36 @@
+"""Calls to a source, side by side."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from monitor.errors import SourceError, Unreachable
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def side_by_side(
+    work: Callable[[T], R], items: Iterable[T], workers: int, cancel: Callable[[], None]
+) -> list[R]:
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            return list(pool.map(work, items))
+        except KeyboardInterrupt:
+            cancel()  # or else the pool would wait for its queries
+            raise
+
+
+def until_away(work: Callable[[T], R], tries: int) -> Callable[[T], R | SourceError]:
+    """Returns errors, and stops calling a source that was unreachable `tries` times."""
+    away: list[Unreachable] = []
+
+    def attempt(item: T) -> R | SourceError:
+        try:
+            return away[0] if len(away) >= tries else work(item)
+        except SourceError as error:
+            if isinstance(error, Unreachable):
+                away.append(error)
+            return error
+
+    return attempt
