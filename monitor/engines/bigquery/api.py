@@ -54,6 +54,8 @@ class Api:
         self._patience: dict[str, Any] = {"retry": self._retry, "timeout": self._seconds}
         self._lock = threading.Lock()
         self._client: bigquery.Client | None = None
+        self._refusal: tuple[str, float] | None = None
+        """Why there is no client, and until when to go by that."""
         self._running: dict[str, bigquery.QueryJob] = {}
         self._cancelled = threading.Event()
 
@@ -146,11 +148,21 @@ class Api:
         if self._cancelled.is_set():
             raise Unreachable("the query was cancelled")
         try:
-            with self._lock:
-                self._client = self._client or _connect(self._source)
-            yield self._client
+            yield self._connected()
         except _FAILURES as error:
             raise explain(error, read_rows) from None
+
+    def _connected(self) -> bigquery.Client:
+        """Finding no credentials takes many seconds, so the other tables do not look again."""
+        with self._lock:
+            if self._refusal and time.monotonic() < self._refusal[1]:
+                raise Unreachable(self._refusal[0])
+            try:
+                self._client = self._client or _connect(self._source)
+            except GoogleAuthError as error:
+                self._refusal = str(explain(error, False)), time.monotonic() + self._seconds
+                raise
+            return self._client
 
 
 def _connect(source: BigQuerySource) -> bigquery.Client:

@@ -33,7 +33,9 @@ def test_only_a_changed_partition_is_read(project, fake, daily):
     assert (idle.cost, idle.results, fake.take_jobs()) == (FREE, first.results, [])
 
     fake.edit("d.t", NOW, description="Edited")
-    assert [project.check().cost for _ in range(3)] == [{**FREE, "bytes_billed": LEAST}] * 2 + [FREE]
+    assert [project.check().cost for _ in range(3)] == [{**FREE, "bytes_billed": LEAST}] * 2 + [
+        FREE
+    ]
 
     fake.load("d.t", events([28], "aab"), NOW + timedelta(seconds=1))
     rewritten = project.check()

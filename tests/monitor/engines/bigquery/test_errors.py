@@ -1,7 +1,9 @@
 import socket
 import threading
+from unittest.mock import Mock
 
 import pytest
+from google.auth.exceptions import DefaultCredentialsError
 
 from monitor.cli.session import open_session
 from monitor.engines.bigquery import api
@@ -85,6 +87,16 @@ def test_no_server_and_no_credentials(project, monkeypatch, tmp_path):
         project.source |= {"endpoint": f"https://{address}", "anonymous": False}
         report = project.configure("d.t").check()
     assert "set GOOGLE_APPLICATION_CREDENTIALS" in report["zero_rows"]["message"]
+
+
+def test_credentials_are_looked_for_once_for_all_tables(project, monkeypatch):
+    search = Mock(side_effect=DefaultCredentialsError("None found"))
+    monkeypatch.setattr("google.auth.default", search)
+    endpoint = project.source["endpoint"].replace("http:", "https:")
+    project.source |= {"endpoint": endpoint, "anonymous": False}
+    report = project.configure(*(f"d.t{n}" for n in range(30))).check()
+    assert all("no usable Google credentials" in result["message"] for result in report.results)
+    assert search.call_count == 1
 
 
 def test_stopping_cancels_the_running_job(project, fake, daily, monkeypatch):
