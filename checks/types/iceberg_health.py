@@ -6,6 +6,7 @@ from checks.fields import Count, Severity
 from checks.measures import Measure
 from checks.results import Status, Verdict
 from checks.window import Window
+from checks.wording import count
 
 _CURES = {
     "small_files": "rewrite_data_files (in Trino, optimize)",
@@ -37,7 +38,7 @@ class IcebergHealth(Check):
         upkeep = dict(window.facts.upkeep)
         if not upkeep:
             return Verdict(Status.ERROR, "this is not an Iceberg table")
-        seen = {name: f"{upkeep[name]:,} {name.replace('_', ' ')}" for name in _CURES}
+        seen = {name: count(upkeep[name], name.replace("_", " ")[:-1]) for name in _CURES}
         findings = [
             f"{seen[name]}, expected at most {limit:,}: run {cure}"
             for name, cure in _CURES.items()
