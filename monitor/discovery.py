@@ -8,12 +8,14 @@ from typing import Any
 
 from checks import names
 from checks.partitioning import Partitioning
+from checks.periods import BEGINNING, UNDATED, Period, parse_label, to_wall
 from checks.table import Table
 from monitor import inference
 from monitor.engines.engine import Engine
 from monitor.engines.layout import Layout
 from monitor.engines.source import Notes
 from monitor.errors import SourceError
+from monitor.runs import Cost
 from monitor.store import Store
 from monitor.store.notes import StoredNotes
 
@@ -31,7 +33,7 @@ class Discovery:
         self._globs = [table for table in configured if table.name not in self.listed]
         self._notes = notes
         self.needed = bool(self._globs) or any(map(_has_blanks, self.listed.values()))
-        self._found: dict[str, dict[str, Any]] = {"matches": {}, "inferred": {}}
+        self._found: dict[str, dict[str, Any]] = {"matches": {}, "inferred": {}, "starts": {}}
         if self.needed:
             self._found |= notes.get([_NOTE]).get(_NOTE, {})
         self._inspected: set[str] = set()
@@ -60,11 +62,37 @@ class Discovery:
                     inferred[name] = inference.infer(name, layout, kind)
                     self._inspected.add(name)
         self._inspected &= written.keys()
-        found = {"matches": listings, "inferred": inferred}
+        new = (set(listings[g]) - set(old) for g, old in before["matches"].items() if g in listings)
+        starts = dict.fromkeys(set().union(*new)) | before["starts"]
+        starts = {n: start for n, start in starts.items() if n in written and n not in self.listed}
+        self._keep({"matches": listings, "inferred": inferred, "starts": starts})
+
+    def find_starts(self, engine: Engine[Any], at: datetime) -> None:
+        """A table that has just appeared is not missing the partitions before its first.
+
+        Unlike `refresh`, this may pay for a listing, so only the daemon does it.
+        """
+        starts = dict(self._found["starts"])
+        new = [
+            self.tables[n]
+            for n in self.tables
+            if n in self._inspected and starts.get(n, "") is None
+        ]
+        with suppress(SourceError):
+            layouts = engine.describe(new, at, defaultdict(Cost)) if new else {}
+            for name, layout in layouts.items():
+                if isinstance(layout, Layout) and layout.pieces:
+                    starts[name] = _first_hour(self.tables[name], layout, at)
+        self._keep({**self._found, "starts": starts})
+
+    def _keep(self, found: dict[str, dict[str, Any]]) -> None:
+        before, keys = self._found, ("inferred", "starts")
         if found != before:
             self._notes.put({_NOTE: found})
             self._found = found
-            same = (n for n in self.tables if inferred.get(n) == before["inferred"].get(n))
+            same = (
+                n for n in self.tables if all(found[k].get(n) == before[k].get(n) for k in keys)
+            )
             self.tables = self._build({name: self.tables[name] for name in same})
 
     def _written(self, listings: dict[str, list[str]]) -> dict[str, Table]:
@@ -81,9 +109,10 @@ class Discovery:
         return written
 
     def _build(self, kept: dict[str, Table]) -> dict[str, Table]:
-        inferred = self._found["inferred"]
+        inferred, starts = self._found["inferred"], self._found["starts"]
         return {
-            name: kept.get(name) or _completed(table, name, inferred.get(name, {}))
+            name: kept.get(name)
+            or _started(_completed(table, name, inferred.get(name, {})), starts.get(name))
             for name, table in self._written(self._found["matches"]).items()
         }
 
@@ -119,6 +148,19 @@ def _has_blanks(table: Table) -> bool:
     if table.kind == "live":
         return not table.partition
     return table.kind == "stable" and not table.listed_checks
+
+
+def _first_hour(table: Table, layout: Layout, at: datetime) -> str:
+    """Empty if the layout does not tell."""
+    first = min((piece.span.start for piece in layout.pieces if piece.span != UNDATED), default=at)
+    return Period.HOUR.label(to_wall(first, table.timezone)) if BEGINNING < first < at else ""
+
+
+def _started(table: Table, start: str | None) -> Table:
+    if not start or not table.partition or table.partition.start:
+        return table
+    partition = table.partition.model_copy(update={"start": parse_label(start)[0]})
+    return Table.model_validate({**_given(table), "partition": partition})
 
 
 def _completed(table: Table, name: str, inferred: dict[str, Any]) -> Table:

@@ -79,7 +79,9 @@ class Watchlist:
         with survived(f"look for tables in {source}"):
             if self._dispatcher.active() and found is self._found.get(source):
                 before = found.tables
-                found.refresh(self._runner.engine(source), self._clock())
+                engine, at = self._runner.engine(source), self._clock()
+                found.refresh(engine, at)
+                found.find_starts(engine, at)
                 with self._lock:
                     if found.tables is not before and not self._closed:
                         self._announce()

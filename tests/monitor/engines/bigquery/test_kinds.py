@@ -8,6 +8,8 @@ import yaml
 
 from checks.periods import to_millis
 from checks.wording import iso
+from monitor.cli.session import open_session
+from monitor.discovery import discoveries
 from tests.contract import DAILY, EVENTS, FOUR_CHECKS, INSTANT, NOW, events, outcome
 from tests.monitor.engines.bigquery.storage import LEAST
 
@@ -111,6 +113,30 @@ def test_globs_page_and_infer_kind_partition_key_and_expiry(project, fake):
         (name, "duplicates") for name in ("x_stable.a", "x_stable.b", "y_stable.c")
     }
     assert report["acme.x_derived.e", "zero_rows"]["status"] == "pass"
+
+
+@pytest.mark.parametrize("partition", [{}, {"partition": DAILY}])
+def test_a_new_table_is_expected_from_its_first_partition(project, fake, daily, partition):
+    def missing():
+        with open_session(project.path, NOW) as session:
+            found = discoveries(session.config.tables, session.runner.store)["main"]
+            found.refresh(engine := session.runner.engine("main"), NOW)
+            assert fake.take_jobs() == []
+            found.find_starts(engine, NOW)
+        results = project.check().results
+        fake.take_jobs()
+        return {result["table"]: result["value"] for result in results}
+
+    daily("d.old", days=range(26, 31))
+    project.configure({"name": "d.*", "checks": ["zero_rows"], **partition})
+    assert missing() == {"d.old": 2}
+    daily("d.new", days=[])
+    assert missing()["d.new"] == 7
+    fake.load("d.new", events([28, 30]), NOW)
+    assert missing() == {"d.old": 2, "d.new": 1}
+    del fake.tables["d.new"].partitions["20260628"]
+    fake.load("d.new", [], NOW + timedelta(seconds=1))
+    assert missing()["d.new"] == 2
 
 
 def test_init_needs_only_free_calls(project, fake):
