@@ -37,13 +37,12 @@ class Comparison(Check):
         message += f"; expected {round(self.expected(shown)):,}, {self.basis()}"
         if self.tolerance:
             message += f", within {percent(self.tolerance)}"
-        if len(bad) > 1:
-            message += f"; also off{window.place([partition.label for partition in bad[:-1]])}"
+        labels = tuple(partition.label for partition in bad)
         return Verdict(
             Status.FAIL if bad else Status.PASS,
-            message,
+            message + window.also("off", labels),
             shown[Rows()] - round(self.expected(shown)),
-            tuple(partition.label for partition in bad),
+            labels,
         )
 
     def _gap(self, partition: Partition) -> float:

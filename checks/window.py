@@ -83,6 +83,10 @@ class Window:
             f" in the {duration(window)} from {labels[0]}" if window else f" in {listing(labels)}"
         )
 
+    def also(self, state: str, labels: list[str] | tuple[str, ...]) -> str:
+        """For a message about the last of some partitions at fault: the others."""
+        return f"; also {state}{self.place(labels[:-1])}" if len(labels) > 1 else ""
+
     @property
     def everywhere(self) -> str:
         """The same, for all the judged partitions."""

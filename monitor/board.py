@@ -38,7 +38,6 @@ class Board:
     loads: dict[str, Load] = field(default_factory=dict)
     budgets: dict[str, Budget] = field(default_factory=dict)
     leader: bool = False
-    heartbeat: datetime | None = None
     heartbeats: int = 0
     store_errors: int = 0
     config_load_seconds: float = 0

@@ -60,13 +60,12 @@ class RowCount(Check):
         shown = bad[-1] if bad else newest
         message = f"{count(rows[shown], 'row')}{window.place([shown.label])}"
         message += f"; expected {bounds(self.min, self.max)}"
-        if len(bad) > 1:
-            message += f"; also out of range{window.place([span.label for span in bad[:-1]])}"
+        labels = tuple(span.label for span in bad)
         return Verdict(
             Status.FAIL if bad else Status.PASS,
-            message,
+            message + window.also("out of range", labels),
             rows[newest],
-            tuple(span.label for span in bad),
+            labels,
             {"low": self.min, "high": self.max},
         )
 
@@ -78,16 +77,15 @@ def _verdict(window: Window, points: list[Point], memory: Any = None) -> Verdict
     newest = points[-1]
     bad = [point for point in points if point.status is Status.FAIL]
     shown = bad[-1] if bad else newest
-    message = shown.explain(window.place([shown.label]))
-    if len(bad) > 1:
-        message += f"; also out of range{window.place([point.label for point in bad[:-1]])}"
+    labels = tuple(point.label for point in bad)
+    message = shown.explain(window.place([shown.label])) + window.also("out of range", labels)
     if shown is not newest:
         message += newest.news
     return Verdict(
         shown.status,
         message,
         newest.rows,
-        tuple(point.label for point in bad),
+        labels,
         {"low": newest.low, "high": newest.high},
         memory,
     )

@@ -1,6 +1,7 @@
 """The `tablewatch` command. Each subcommand is a module here, imported only when it runs."""
 
 import gc
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -70,6 +71,9 @@ def cli(context: click.Context, config: str | None) -> None:
 
 def main() -> None:
     gc.set_threshold(YOUNG_OBJECTS)
+    # Start-up: no search for plugins, which would see secrets too, and no threads for algebra.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         cli(prog_name="tablewatch")
     except Exception as error:

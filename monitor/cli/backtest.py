@@ -10,8 +10,8 @@ import click
 from checks.learned import TOLERANCE, Point, Sensitivity, replay
 from checks.results import Status
 from checks.wording import count, listing
+from monitor.backtest.counts import read_counts
 from monitor.cli.options import at_option, config_option
-from monitor.counts import read_counts
 from monitor.errors import UserError
 
 _STATUSES = {Status.PASS: "pass", Status.FAIL: "fail", Status.SKIPPED: "learning"}
@@ -61,7 +61,7 @@ def command(
 
 
 def _of_table(name: str, path: Path, at: datetime, sensitivity: Sensitivity | None) -> list[Point]:
-    from monitor.backtest import backtest
+    from monitor.backtest.replay import backtest
     from monitor.cli.session import open_session
 
     with open_session(path, at) as session:
@@ -108,7 +108,7 @@ def _as_json(point: Point) -> str:
 def _show(points: list[Point]) -> None:
     from rich.console import Console
 
-    from monitor.plot import Plot
+    from monitor.backtest.plot import Plot
 
     Console().print(Plot(points))
     click.echo()

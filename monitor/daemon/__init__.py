@@ -119,7 +119,7 @@ class Daemon:
             leader.stop(seconds)
 
     def _beat(self, _: datetime) -> None:
-        self._beaten, self.board.heartbeat = time.monotonic(), self.clock()
+        self._beaten = time.monotonic()
         self.board.heartbeats += 1
         self.metrics.beat()
         systemd.notify("WATCHDOG=1")

@@ -9,6 +9,7 @@ from checks.table import Table
 from checks.window import Facts, Window
 from monitor.errors import SourceError, Unreachable
 from monitor.runner import job as jobs
+from monitor.runs import Cost, Run
 from monitor.store.records import Record
 
 
@@ -45,8 +46,13 @@ class Outcome:
             outcome.basis = basis
         return outcome
 
-    def advance(self, at: datetime, facts: Facts) -> bool:
+    def run(self, at: datetime, cost: Cost) -> Run:
+        return Run(self.table, at, tuple(self.results), cost, self.unreachable, self.expiry)
+
+    def advance(self, table: Table, basis: Hashable, at: datetime, facts: Facts) -> bool:
         """Brings the results up to `at`. False if that needs a new measurement."""
+        if not basis or basis != self.basis or table is not self.table:
+            return False
         for window in self.clocked.values():
             for measure, found in window.measured.items():
                 if not all(measure.holds(cells, at) for cells in found.values()):

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from checks.learned import DAY, HOUR, MONTH, WEEK
-from monitor.counts import Counts, read_counts
+from monitor.backtest.counts import Counts, read_counts
 from monitor.errors import UserError
 
 CLEAN = "ts,count\n2024-01-01,5\n2024-01-02,0\n2024-01-03,7\n"
