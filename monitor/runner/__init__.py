@@ -7,18 +7,14 @@ from datetime import datetime
 from threading import Thread
 from typing import Any
 
-from checks import names as names
-from checks.calendar import Frame as Frame
 from checks.table import Table
-from monitor.engines.engine import Engine, Layouts as Layouts
-from monitor.engines.layout import Layout as Layout
+from monitor.engines.engine import Engine
 from monitor.engines.source import Source
 from monitor.errors import SourceError, Unreachable, UserError, bug_report
 from monitor.runner.batch import Advance, Batch
-from monitor.runner.job import Job, measures_of as measures_of
+from monitor.runner.job import Job
 from monitor.runner.outcome import Outcome
-from monitor.runner.subject import Subject as Subject
-from monitor.runs import Cost as Cost, Run
+from monitor.runs import Run
 from monitor.store import Store, accepted, records
 from monitor.store.notes import StoredNotes
 from monitor.store.records import Record
