@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy
@@ -18,6 +19,8 @@ from monitor.engines.layout import Layout
 from monitor.setup.profile import fetch, ticks, words
 
 Hashes = NDArray[numpy.uint64]
+from monitor.sql import terms
+from monitor.sql.shape import Shape
 
 _SAMPLE_ROWS = 200_000
 _MOST_CANDIDATES = 16
@@ -67,14 +70,9 @@ class _Sample:
     def __init__(
         self, engine: Engine[Any], table: Table, layout: Layout, fields: Sequence[Field]
     ) -> None:
-        shape = engine.shape(table, layout)
-        period: exp.Expr = exp.Literal.number(0)
-        if table.partition:
-            period = ticks(shape, min(table.partition.every.length, timedelta(days=1)))
-        hashed = [period, *(shape.column(names.join(field.name)) for field in fields)]
-        select = shape.rows([ALL], []).limit(_SAMPLE_ROWS)
-        select = select.select(*(exp.func("hash", e).as_(f"h{n}") for n, e in enumerate(hashed)))
-        self._periods, *columns = fetch(engine, layout, select, lambda c: c.fetchnumpy()).values()
+        step = table.partition and min(table.partition.every.length, timedelta(days=1))
+        sql = _sample_sql(engine.shape(table, layout), step, tuple(fields))
+        self._periods, *columns = fetch(engine, layout, sql, lambda c: c.fetchnumpy()).values()
         self._columns: dict[Field, Hashes] = dict(zip(fields, columns, strict=True))
         self.rows = len(self._periods)
 
@@ -96,6 +94,15 @@ class _Sample:
         for field in key:
             hashes = hashes * numpy.uint64(31) + self._columns[field]
         return hashes
+
+
+@lru_cache(maxsize=256)
+def _sample_sql(shape: Shape, step: timedelta | None, fields: tuple[Field, ...]) -> str:
+    period = ticks(shape, step) if step else exp.Literal.number(0)
+    hashed = [period, *(shape.column(names.join(field.name)) for field in fields)]
+    select = shape.rows([ALL], []).limit(_SAMPLE_ROWS)
+    select = select.select(*(exp.func("hash", e).as_(f"h{n}") for n, e in enumerate(hashed)))
+    return terms.render(select, shape.dialect)
 
 
 def _pairs(hashes: Hashes) -> int:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 from sqlglot import exp
@@ -44,17 +45,23 @@ def time_columns(engine: Engine[Any], layout: Layout) -> Iterator[dict[str, Any]
             yield {"column": column}
         elif field.kind in (Kind.TEXT, Kind.INTEGER) and re.fullmatch(_TIME_NAME, words(field)):
             select = exp.select(exp.cast(exp.column(field.name, quoted=True), "text"))
-            rows = fetch(engine, layout, select.from_(RELATION).limit(100))
+            sql = terms.render(select.from_(RELATION).limit(100), engine.source.dialect)
+            rows = fetch(engine, layout, sql)
             if spelling := _spelling_of([value for (value,) in rows if value]):
                 yield {"column": column, **spelling}
 
 
 def days(engine: Engine[Any], table: Table, layout: Layout, at: datetime) -> list[datetime]:
     """The midnights of the days that have rows, up to `at`."""
-    shape = engine.shape(table, layout)
-    select = shape.rows([Span(end=at)], []).select(ticks(shape, timedelta(days=1))).distinct()
-    numbers = sorted(n for (n,) in fetch(engine, layout, select) if n is not None and n > 0)
+    rows = fetch(engine, layout, _days_sql(engine.shape(table, layout), at))
+    numbers = sorted(n for (n,) in rows if n is not None and n > 0)
     return [datetime(1970, 1, 1) + timedelta(days=number) for number in numbers]
+
+
+@lru_cache(maxsize=256)
+def _days_sql(shape: Shape, at: datetime) -> str:
+    select = shape.rows([Span(end=at)], []).select(ticks(shape, timedelta(days=1))).distinct()
+    return terms.render(select, shape.dialect)
 
 
 def ticks(shape: Shape, step: timedelta) -> exp.Expr:
@@ -63,9 +70,8 @@ def ticks(shape: Shape, step: timedelta) -> exp.Expr:
     return terms.fill(shape.dialect.divide, shape.dialect, x=shape.partitions().millis(), y=millis)
 
 
-def fetch(engine: Engine[Any], layout: Layout, select: exp.Select, *read: Any) -> Any:
+def fetch(engine: Engine[Any], layout: Layout, sql: str, *read: Any) -> Any:
     assert isinstance(engine, EmbeddedEngine)
-    sql = terms.render(select, engine.source.dialect)
     return engine.fetch(sql.replace(RELATION, engine.relation(layout, [ALL])), *read)
 
 
