@@ -5,6 +5,7 @@ import click
 from checks.wording import count
 from monitor import config as configuration
 from monitor.cli.options import config_option
+from monitor.config.links import Watched
 
 
 @click.command()
@@ -12,6 +13,11 @@ from monitor.cli.options import config_option
 def command(config_path: Path) -> None:
     """Check the configuration, without connecting to anything."""
     config = configuration.load(config_path)
+    watched = Watched(table.name for table in config.tables)
+    for table in config.tables:
+        for other in table.upstream:
+            if other not in watched:
+                click.echo(f"note: upstream of {table.name}, {watched.complaint(other)}", err=True)
     checks = sum(len(table.checks) for table in config.tables)
     click.echo(
         f"{config_path} is valid: {count(len(config.sources), 'source')},"

@@ -1,6 +1,8 @@
 """What no single table can check: its references to sources and to other tables."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from checks import names
@@ -13,13 +15,41 @@ Fault = tuple[int, list[str | int], str]
 _MOST_SUGGESTIONS = 20  # each one compares a name with every table's
 
 
+class Watched:
+    """The names in the configuration, some of which may be globs."""
+
+    def __init__(self, all_names: Iterable[str]) -> None:
+        self._names = dict.fromkeys(all_names)
+        self._globs = [name for name in self._names if "*" in name or "?" in name]
+        self._complaints = 0
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names or any(names.matches(name, glob) for glob in self._globs)
+
+    def spelling_of(self, name: str) -> str | None:
+        return self._spellings.get(names.identity(name))
+
+    def complaint(self, name: str) -> str:
+        self._complaints += 1
+        choices = self._names if self._complaints <= _MOST_SUGGESTIONS else ()
+        spelling = self.spelling_of(name)
+        hint = f' (did you mean "{spelling}"?)' if spelling else suggestion(name, choices)
+        return f'"{name}" is not a watched table{hint}'
+
+    @cached_property
+    def _spellings(self) -> dict[tuple[str, ...], str]:
+        spellings: dict[tuple[str, ...], str] = {}
+        for name in self._names:
+            with suppress(ValueError):  # a name that is refused elsewhere
+                spellings.setdefault(names.identity(name), name)
+        return spellings
+
+
 def faults(
     tables: Mapping[int, Table], all_names: list[str], sources: Mapping[str, Source | None]
 ) -> Iterator[Fault]:
     """`all_names` and `sources` include those that were refused, which are reported elsewhere."""
-    known = set(all_names)
-    globs = [name for name in all_names if "*" in name or "?" in name]
-    unknown = 0
+    watched = Watched(all_names)
     for index, table in tables.items():
         if table.source not in sources:
             hint = suggestion(table.source, sources) or ': add it under "sources"'
@@ -27,10 +57,9 @@ def faults(
         elif source := sources[table.source]:
             yield from ((index, keys, why) for keys, why in _bad_sql(table, source))
         for keys, other in _references(table):
-            if other not in known and not any(names.matches(other, glob) for glob in globs):
-                unknown += 1
-                hint = suggestion(other, known) if unknown <= _MOST_SUGGESTIONS else ""
-                yield index, keys, f'"{other}" is not a watched table{hint}'
+            # An upstream table need not be watched, but one that is must be spelt the same.
+            if other not in watched and (keys[0] != "upstream" or watched.spelling_of(other)):
+                yield index, keys, watched.complaint(other)
     try:
         TopologicalSorter({table.name: table.upstream for table in tables.values()}).prepare()
     except CycleError as error:

@@ -17,10 +17,10 @@ from checks.table import Table
 from monitor.engines.engine import Engine
 from monitor.engines.layout import Layout
 from monitor.setup.profile import fetch, ticks, words
-
-Hashes = NDArray[numpy.uint64]
 from monitor.sql import terms
 from monitor.sql.shape import Shape
+
+Hashes = NDArray[numpy.uint64]
 
 _SAMPLE_ROWS = 200_000
 _MOST_CANDIDATES = 16

@@ -64,7 +64,7 @@ tables:
     tier: 2
   - name: c
     source: ww
-    upstream: [cc]
+    upstream: [main.D]
     where: "a = = 1"
   - {name: d, where: "1 = 1; DROP TABLE d"}
   - {name: D}
@@ -83,7 +83,7 @@ tables:
         '14: tables[1].partition: unknown key "lookbak" (did you mean "lookback"?)',
         '16: tables[1]: repeated key "tier" (first on line 15): keep one',
         '18: tables[2].source: unknown source "ww" (did you mean "w"?)',
-        '19: tables[2].upstream[0]: "cc" is not a watched table (did you mean "c"?)',
+        '19: tables[2].upstream[0]: "main.D" is not a watched table (did you mean "d"?)',
         "21: tables[3].where: expected exactly one statement",
         '22: tables[4]: "D" is repeated (first at tablewatch.yaml:21): keep one',
         '23: tables[5]: "name" is required',
@@ -162,6 +162,13 @@ def test_variables_are_text_and_stay_out_of_errors(load, problems, monkeypatch, 
     )
     (problem,) = problems(CLEAN + "    check_every: ${SECRET}\n")
     assert '"${SECRET}" is not a duration' in problem
+
+
+def test_an_upstream_table_need_not_be_watched_but_validate_says_so(load):
+    assert load(CLEAN + "    upstream: [s.cafe]\n").tables[0].upstream == ("s.cafe",)
+    done = CliRunner().invoke(cli, ["validate"])
+    assert done.exit_code == 0
+    assert '"s.cafe" is not a watched table (did you mean "s.café"?)' in done.stderr
 
 
 def test_defaults_merge_into_a_partition(load):
