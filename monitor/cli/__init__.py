@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -74,10 +75,16 @@ def main() -> None:
     # Start-up: no search for plugins, which would see secrets too, and no threads for algebra.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    status = 0
     try:
         cli(prog_name="tablewatch")
+    except SystemExit as done:
+        status = int(done.code or 0)
     except Exception as error:
         click.echo(bug_report(error), err=True)
-        sys.exit(NOT_CHECKED)
-    finally:
-        gc.freeze()  # spares the interpreter a last walk over every object
+        status = NOT_CHECKED
+    # Every command has closed what it opened. A normal exit would only take the interpreter
+    # apart object by object, and wait for the threads of a source that hangs.
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)

@@ -59,4 +59,3 @@ def serve(path: Path, listen: HostPort | None, state: str | None, log_format: st
     signal.signal(signal.SIGHUP, lambda *_: daemon.ask("reload"))
     # Handlers run only on the main thread, which therefore does nothing that could hang.
     ThreadPoolExecutor(1, "daemon").submit(daemon.serve).result()
-    os._exit(0)  # a normal exit would wait for the threads of a source that hangs

@@ -30,6 +30,8 @@ Connection = duckdb.DuckDBPyConnection
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _SMALL_ROWS = 400_000
+_ROWS_PER_STATEMENT = 150_000
+"""Of small tables. More would not fit the processor's cache."""
 _MOST_TABLES_PER_STATEMENT = 50
 _ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
@@ -139,10 +141,15 @@ class EmbeddedEngine(Engine[S]):
                     repeats.measure_large(self, scan, advance)
 
     def spread(self, work: Callable[[T], None], items: list[T], memory: int | None = None) -> None:
-        """Works on items side by side: statements on a core each beat one on every core."""
+        """Works on items side by side: statements on a core each beat one on every core.
+
+        `memory` lowers the source's limit to that many bytes for each core.
+        """
         if items:
-            workers = min(len(items), CORES)
-            self.allow(CORES if workers < CORES else 1, memory or self.source.memory_limit)
+            workers, limit = min(len(items), CORES), self.source.memory_limit
+            self.allow(
+                CORES if workers < CORES else 1, min(limit, memory * CORES) if memory else limit
+            )
             side_by_side(work, items, workers, self.cancel)
 
     def _explain(self, error: duckdb.Error) -> SourceError:
@@ -168,7 +175,9 @@ def _batches(scans: Iterable[Scan]) -> Iterator[list[Scan]]:
     rows = 0
     for scan in scans:
         size = _SMALL_ROWS if scan.layout.size is None else scan.layout.size
-        if batch and (rows + size > _SMALL_ROWS or len(batch) == _MOST_TABLES_PER_STATEMENT):
+        if batch and (
+            rows + size > _ROWS_PER_STATEMENT or len(batch) == _MOST_TABLES_PER_STATEMENT
+        ):
             yield batch
             batch, rows = [], 0
         batch.append(scan)

@@ -26,8 +26,8 @@ _MOST_SORTED = 32_000_000
 """Hashes in memory at once. A partition with more is grouped by the engine, which can spill."""
 _SPANS_PER_CHUNK = 4_096
 _MOST_LISTED_HASHES = 1_000
-_SCAN_MEMORY = 384 * 2**20
-"""Scans keep what they read while memory lasts, though none of it is read again."""
+_SCAN_MEMORY = 96 * 2**20
+"""For each core. Scans keep what they read while memory lasts, though none of it is read again."""
 _GLIMPSE_ROWS = 100_000
 _ROWS_PER_OPENING = 10_000
 """With fewer in the average file, opening it a second time costs more than sorting saves."""
@@ -116,9 +116,11 @@ def _measure(
 
     def screen(chunk: Chunk) -> None:
         # Once two chunks are riddled with repeats the rest may be too, and screening only delays.
-        riddled = sum(narrowed is measure for narrowed, _ in suspects) > 1
-        if suspect := (measure, chunk) if riddled else _screen(engine, scan, measure, chunk):
+        suspect = (measure, chunk) if len(suspects) > 1 else _screen(engine, scan, measure, chunk)
+        if suspect and suspect[0] is measure:  # grouping every key needs more memory: later
             suspects.append(suspect)
+        elif suspect:
+            confirm(suspect)
         advance(1 / len(chunks))
 
     def confirm(suspect: tuple[Repeats, Chunk]) -> None:
@@ -130,7 +132,7 @@ def _measure(
 
     heavy = [chunk for chunk in chunks if sum(map(sizes.__getitem__, chunk)) > 4 * _CHUNK_ROWS]
     for group in (*([chunk] for chunk in heavy), [c for c in chunks if c not in heavy]):
-        engine.spread(screen, group, min(_SCAN_MEMORY, engine.source.memory_limit))
+        engine.spread(screen, group, _SCAN_MEMORY)
         engine.spread(confirm, suspects)
         suspects.clear()
     for span in huge:
