@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from checks.measures import Repeats
+from checks.measures import Repeats, Returned
 from checks.wording import duration
 from monitor.engines import repeats
 from monitor.engines.embedded_source import EmbeddedSource
@@ -33,6 +33,7 @@ _SMALL_ROWS = 400_000
 _ROWS_PER_STATEMENT = 150_000
 """Of small tables. More would not fit the processor's cache."""
 _MOST_TABLES_PER_STATEMENT = 50
+_LEAN_MEMORY_PER_CORE = 64 * 2**20
 _ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 
@@ -44,6 +45,7 @@ class EmbeddedEngine(Engine[S]):
         self._lock = threading.RLock()
         self._connection: Connection | None = None
         self._opened, self._depth = ExitStack(), 0
+        self._allowed = CORES, source.memory_limit
         self._keepers: set[object] = set()
         self._running: set[Connection] = set()
         self._cancelled = False
@@ -96,6 +98,7 @@ class EmbeddedEngine(Engine[S]):
         return connection
 
     def allow(self, threads: int, memory: int) -> None:
+        self._allowed = threads, memory
         self.fetch(f"SET threads = {threads}; SET memory_limit = '{memory}B'")
 
     def execute(self, sql: str, cost: Cost, at: datetime) -> Sequence[Row]:
@@ -104,6 +107,7 @@ class EmbeddedEngine(Engine[S]):
 
     def fetch(self, sql: str, read: Callable[[Connection], Any] = Connection.fetchall) -> Any:
         assert self._connection, "called outside connected()"
+        threads, memory = self._allowed
         with self._connection.cursor() as cursor:
             timer = threading.Timer(self.source.timeout.total_seconds(), cursor.interrupt)
             self._running.add(cursor)
@@ -113,10 +117,14 @@ class EmbeddedEngine(Engine[S]):
                     raise duckdb.InterruptException
                 return read(cursor.execute(sql))
             except duckdb.Error as error:
-                raise self._explain(error) from None
+                starved = isinstance(error, duckdb.OutOfMemoryException)
+                if not starved or memory >= self.source.memory_limit:
+                    raise self._explain(error) from None
             finally:
                 timer.cancel()
                 self._running.discard(cursor)
+        self.allow(threads, self.source.memory_limit)  # it was not as lean as it looked
+        return self.fetch(sql, read)
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -135,21 +143,21 @@ class EmbeddedEngine(Engine[S]):
             advance(len(batch))
 
         with self.connected():
-            self.spread(fill, batches)
+            for lean in (True, False):
+                self.spread(fill, [b for b in batches if all(map(_streams, b)) is lean], lean)
             for scan in scans:
                 if not _is_small(scan):
                     repeats.measure_large(self, scan, advance)
 
-    def spread(self, work: Callable[[T], None], items: list[T], memory: int | None = None) -> None:
+    def spread(self, work: Callable[[T], None], items: list[T], lean: bool = False) -> None:
         """Works on items side by side: statements on a core each beat one on every core.
 
-        `memory` lowers the source's limit to that many bytes for each core.
+        Work that streams should be `lean`, since DuckDB keeps what it read while memory lasts.
         """
         if items:
             workers, limit = min(len(items), CORES), self.source.memory_limit
-            self.allow(
-                CORES if workers < CORES else 1, min(limit, memory * CORES) if memory else limit
-            )
+            memory = min(limit, _LEAN_MEMORY_PER_CORE * CORES) if lean else limit
+            self.allow(CORES if workers < CORES else 1, memory)
             side_by_side(work, items, workers, self.cancel)
 
     def _explain(self, error: duckdb.Error) -> SourceError:
@@ -168,6 +176,12 @@ class EmbeddedEngine(Engine[S]):
 def _is_small(scan: Scan) -> bool:
     keyed = any(isinstance(measure, Repeats) for measure in scan.needs)
     return not keyed or (scan.layout.size is not None and scan.layout.size <= _SMALL_ROWS)
+
+
+def _streams(scan: Scan) -> bool:
+    """A view, or a user's query, may join and sort."""
+    queried = any(isinstance(measure, Returned) for measure in scan.needs)
+    return scan.layout.size is not None and not queried
 
 
 def _batches(scans: Iterable[Scan]) -> Iterator[list[Scan]]:

@@ -26,8 +26,6 @@ _MOST_SORTED = 32_000_000
 """Hashes in memory at once. A partition with more is grouped by the engine, which can spill."""
 _SPANS_PER_CHUNK = 4_096
 _MOST_LISTED_HASHES = 1_000
-_SCAN_MEMORY = 96 * 2**20
-"""For each core. Scans keep what they read while memory lasts, though none of it is read again."""
 _GLIMPSE_ROWS = 100_000
 _ROWS_PER_OPENING = 10_000
 """With fewer in the average file, opening it a second time costs more than sorting saves."""
@@ -79,7 +77,7 @@ def measure_large(
     for measure, spans in keyed.items():
         counter = _counter(measure)
         plain[counter] = tuple(sorted({*plain.get(counter, ()), *spans}))
-    engine.spread(engine.fill, [[scan.part(plain)]])
+    engine.spread(engine.fill, [[scan.part(plain)]], lean=scan.layout.size is not None)
     for measure, spans in keyed.items():
         try:
             if error := scan.errors.get(_counter(measure)):
@@ -132,7 +130,7 @@ def _measure(
 
     heavy = [chunk for chunk in chunks if sum(map(sizes.__getitem__, chunk)) > 4 * _CHUNK_ROWS]
     for group in (*([chunk] for chunk in heavy), [c for c in chunks if c not in heavy]):
-        engine.spread(screen, group, _SCAN_MEMORY)
+        engine.spread(screen, group, lean=True)
         engine.spread(confirm, suspects)
         suspects.clear()
     for span in huge:

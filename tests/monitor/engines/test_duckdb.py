@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from monitor.engines import embedded
 from tests.project import Project
 from tests.warehouses import DuckDBWarehouse
 
@@ -110,3 +111,15 @@ def test_tables_that_share_a_statement_keep_their_own_answers(tmp_path, warehous
 def test_a_name_may_have_this_catalog_but_no_other(tmp_path, warehouse):
     assert counted(tmp_path, warehouse.source, "warehouse.main.t")["status"] == "pass"
     assert counted(tmp_path, warehouse.source, "other.main.t")["status"] == "error"
+
+
+def test_a_query_that_needs_more_than_lean_memory_gets_the_whole_limit(
+    tmp_path, warehouse, monkeypatch
+):
+    monkeypatch.setattr(embedded, "_LEAN_MEMORY_PER_CORE", 400_000 // embedded.CORES)
+    with warehouse.connect() as connection:
+        connection.execute(
+            "CREATE TABLE wide AS SELECT md5((range // 2)::TEXT) k FROM range(99999)"
+        )
+    checks = [{"type": "duplicates", "key": "k"}]
+    assert counted(tmp_path, warehouse.source, "wide", checks=checks)["value"] == 49_999
