@@ -33,7 +33,7 @@ _SMALL_ROWS = 400_000
 _ROWS_PER_STATEMENT = 150_000
 """Of small tables. More would not fit the processor's cache."""
 _MOST_TABLES_PER_STATEMENT = 50
-_LEAN_MEMORY_PER_CORE = 64 * 2**20
+_LEAN_MEMORY_PER_CORE = 128 * 2**20
 _ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 
@@ -156,9 +156,12 @@ class EmbeddedEngine(Engine[S]):
         """
         if items:
             workers, limit = min(len(items), CORES), self.source.memory_limit
-            memory = min(limit, _LEAN_MEMORY_PER_CORE * CORES) if lean else limit
+            memory = min(limit, self._lean_memory()) if lean else limit
             self.allow(CORES if workers < CORES else 1, memory)
             side_by_side(work, items, workers, self.cancel)
+
+    def _lean_memory(self) -> int:
+        return _LEAN_MEMORY_PER_CORE * CORES
 
     def _explain(self, error: duckdb.Error) -> SourceError:
         message = str(error)

@@ -28,6 +28,7 @@ from monitor.runs import Cost
 from monitor.sql import terms
 
 _RETRY_SECONDS = 0.1
+_CATALOG_BYTES_PER_TABLE = 20_000
 _CATALOG = """
     SELECT schema_name, table_name, estimated_size, columns, contains(sql, ' COLLATE ')
     FROM (
@@ -92,6 +93,11 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
         with self.connected():
             columns = tuple(row[:2] for row in self.fetch(f"DESCRIBE {relation}"))
         return Layout(relation, Facts(terms.schema_of(columns, "duckdb")), kind="view")
+
+    def _lean_memory(self) -> int:
+        """A large catalog, which DuckDB's limit leaves out, takes its share."""
+        whole = super()._lean_memory()
+        return max(whole - _CATALOG_BYTES_PER_TABLE * len(self._catalog[1]), whole // 3)
 
     def _entry(self, table: Table) -> _Entry | None:
         parts = names.fold(table.name)
