@@ -32,7 +32,8 @@ def test_it_reports_shares_its_store_with_check_and_stops_cleanly(project, wareh
         environment = {"NOTIFY_SOCKET": f"@{tmp_path.name}{id(systemd)}"}
         with daemon(project.path, "--log-format", "json", env=environment) as process:
             process.wait_until(lambda: f"{STATUS} 0" in process.get("/metrics"))
-            assert {systemd.recv(99), systemd.recv(99)} == {b"WATCHDOG=1", b"READY=1"}
+            systemd.settimeout(60)
+            assert set(iter(lambda: systemd.recv(99), b"READY=1")) == {b"WATCHDOG=1"}
             assert project.check().cost["queries"] == 0
 
             second = [*TABLEWATCH, "run", "-c", project.path, "--listen", "127.0.0.1:0"]
