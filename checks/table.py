@@ -64,6 +64,11 @@ class Table(Model):
         values = {name: getattr(self, name) for name in type(self).model_fields}
         return self.model_construct(**values | changes)
 
+    @property
+    def rank(self) -> int:
+        """Sorts by tier, with no tier last."""
+        return self.tier or 10
+
     @cached_property
     def checks(self) -> tuple[Check, ...]:
         if not self.listed_checks:
