@@ -25,6 +25,12 @@ class Check(Model):
     """The check is skipped while no partition can be judged."""
     exact: ClassVar[bool] = False
     """The table's `sample` does not apply: counts are cheaper whole, and mean more."""
+    resettable: ClassVar[bool] = False
+    """It fails on a change from what it remembers, until `accept --check` makes it forget."""
+    judges_backfills: ClassVar[bool] = True
+    """It can judge a partition that was loaded long after its time, as `wait` may ask."""
+    newest_only: ClassVar[bool] = False
+    """It asks only about the newest partition, so it never leaves an older one at fault."""
 
     @model_validator(mode="before")
     @classmethod

@@ -19,6 +19,11 @@ class Status(StrEnum):
     def rank(self) -> int:
         return _RANKS[self]
 
+    @property
+    def well(self) -> bool:
+        """There is nothing to report."""
+        return self in (Status.PASS, Status.SKIPPED)
+
 
 _RANKS = {status: rank for rank, status in enumerate(Status)}
 

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from checks.periods import ALL, Period, Span, parse_label
-from checks.results import Status
 from checks.table import Table
 from checks.types import parse_check
 from checks.wording import iso
@@ -14,8 +13,6 @@ from monitor.runner import Runner
 from monitor.store import accepted
 
 _PRESENT = parse_check({"type": "zero_rows", "name": "present"})
-_ABOUT_THE_PRESENT = ("freshness", "late_growth")
-"""A backfilled partition is old, and has grown, by design."""
 _FIRST_PAUSE, _FIRST_REMOTE_PAUSE = timedelta(seconds=1), timedelta(seconds=30)
 _LONGEST_PAUSE = timedelta(minutes=2)
 _REST_PER_WORK = 9
@@ -33,7 +30,7 @@ class Sensor:
         checks = [
             check
             for check in table.checks
-            if not (table.partition and check.type in _ABOUT_THE_PRESENT)
+            if (check.judges_backfills or not table.partition)
             and (check.type != _PRESENT.type or check.where)
         ]
         self._presence = table.but(listed_checks=(_PRESENT,))
@@ -81,7 +78,7 @@ class Sensor:
         obstacles: list[str] = []
         warnings: list[str] = []
         for check, result in zip(table.checks, run.results, strict=True):
-            if result.status not in (Status.PASS, Status.SKIPPED):
+            if not result.status.well:
                 said = result.message if check is _PRESENT else f"{check.name}: {result.message}"
                 (warnings if check.severity == "warn" else obstacles).append(said)
         return Poll(tuple(obstacles), tuple(warnings))

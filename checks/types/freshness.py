@@ -27,6 +27,8 @@ class Freshness(Check):
 
     clocked = True
     needs_partitions = False
+    judges_backfills = False
+    newest_only = True
 
     def measures(self, calendar: Calendar) -> list[Measure[Any]]:
         newest = self._newest(calendar)

@@ -16,6 +16,8 @@ class LateGrowth(Check):
     max_ratio: Ratio = 0
 
     exact = True
+    resettable = True
+    judges_backfills = False
 
     def measures(self, calendar: Calendar) -> list[Measure[Any]]:
         return [Rows()]

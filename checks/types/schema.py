@@ -15,6 +15,7 @@ class SchemaChange(Check):
 
     exact = True
     needs_partitions = False
+    resettable = True
 
     def measures(self, calendar: Calendar) -> list[Measure[Any]]:
         return []

@@ -1,7 +1,8 @@
 """Who is to hear of an incident, going by routes and silences, and how urgently."""
 
+from math import inf
+
 from checks.results import worst
-from monitor.alerts import wording
 from monitor.alerts.lineage import Lineage
 from monitor.alerts.model import Incident
 from monitor.alerts.settings import AlertSettings
@@ -37,6 +38,6 @@ class Audience:
         tables = self._lineage.tables_of(incident) if incident.of_source else [incident.subject]
         return all(map(self.silenced, tables))
 
-    def urgency(self, incident: Incident) -> tuple[int, int, str]:
-        tier = wording.tier(self._lineage.tables_of(incident).values())
-        return tier or 10, incident.severity.rank, incident.subject
+    def urgency(self, incident: Incident) -> tuple[float, int, str]:
+        ranks = (table.rank for table in self._lineage.tables_of(incident).values())
+        return min(ranks, default=inf), incident.severity.rank, incident.subject

@@ -41,7 +41,7 @@ def faults_of(run: Run, before: Faults, errors: dict[str, datetime]) -> Faults:
     labelled = run.table.partition and not run.table.calendar.window
     faults = {}
     for result in run.results:
-        if result.status in (Status.PASS, Status.SKIPPED):
+        if result.status.well:
             continue
         check, old = result.check, before.get(result.check)
         message = cut(result.message, LONGEST_MESSAGE)
@@ -63,6 +63,7 @@ def caveats(
 ) -> Iterator[str]:
     """A sentence for each fault, or partition at fault, that went away without being fixed."""
     results = {result.check: result for result in run.results}
+    newest_only = {check.name for check in run.table.checks if check.newest_only}
     gaps = {each.partition_label: each for each in acceptances}
     resets = {each.check_name: each for each in acceptances}
     due, expired = [span.label for span in run.frame.due], run.frame.expired
@@ -76,7 +77,7 @@ def caveats(
                 break  # kept through an error
             if gap := gaps.get(label):
                 reasons.append(f"{label} was accepted as a known gap: {cut(gap.reason, 200)}")
-            elif result.type == "freshness":  # it asks only about the newest partition
+            elif check in newest_only:
                 continue
             elif expired and label <= run.table.calendar.span(expired).label:
                 reasons.append(f"{label} expired while still at fault.")

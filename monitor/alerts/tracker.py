@@ -13,7 +13,6 @@ from monitor.alerts.settings import AlertSettings
 from monitor.runs import Run
 from monitor.store import accepted
 
-_WELL = (Status.PASS, Status.SKIPPED)
 _MOST_CAVEATS = 8
 _HOLD_FACTOR = 3
 """A flapping incident closes once it has been clear this many times as long as it was before."""
@@ -42,7 +41,7 @@ class Tracker:
                 self._tries = {t: tries for t, tries in self._tries.items() if SOURCE not in tries}
             known = name in self._faults or name in self._tries
             # A table may have been removed while its run was under way.
-            if (known or run.status not in _WELL) and self.lineage.table(name):
+            if (known or not run.status.well) and self.lineage.table(name):
                 self._take(run, now)
         if self._changed:
             self._regroup(now)

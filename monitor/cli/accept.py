@@ -11,14 +11,12 @@ from monitor.discovery import matches
 from monitor.errors import UserError
 from monitor.store import accepted
 
-_REMEMBERING = ("schema", "late_growth")
-
 
 @click.command()
 @click.argument("name", required=False, metavar="[TABLE]")
 @click.argument("labels", nargs=-1, metavar="[PARTITION]...")
 @click.option("--partition", "more_labels", multiple=True, hidden=True)  # as `wait` spells it
-@click.option("--check", metavar="NAME", help="Accept what a schema or late_growth check sees.")
+@click.option("--check", metavar="NAME", help="Accept what a check such as schema now sees.")
 @click.option("--reason", help="Why. It shows in the alert and on the status page.")
 @click.option("--list", "listing", is_flag=True, help="List what has been accepted.")
 @click.option("--remove", is_flag=True, help="Have these partitions judged again.")
@@ -73,13 +71,11 @@ def _label(table: Table, text: str) -> str:
 
 
 def _require_memory(table: Table, name: str) -> None:
-    types = {check.name: check.type for check in table.checks}
-    if name not in types:
-        raise UserError(f'{table.name} has no check "{name}"{suggestion(name, types)}')
-    if types[name] not in _REMEMBERING:
-        raise UserError(
-            f"--check is for {' and '.join(_REMEMBERING)} checks: accept a partition instead"
-        )
+    checks = {check.name: check for check in table.checks}
+    if name not in checks:
+        raise UserError(f'{table.name} has no check "{name}"{suggestion(name, checks)}')
+    if not checks[name].resettable:
+        raise UserError(f"--check does not apply to {name}: accept a partition instead")
 
 
 def _list(path: Path, name: str | None) -> None:

@@ -17,8 +17,6 @@ from monitor.metrics.service import Metrics
 from monitor.runs import Run
 from monitor.store import Store, history
 
-_QUIET = (Status.PASS, Status.SKIPPED)
-
 
 class Publisher:
     def __init__(self, board: Board, store: Store, metrics: Metrics, alerts: Alerts) -> None:
@@ -82,11 +80,11 @@ def _news(last: Run | None, run: Run) -> list[Result]:
 
 def _log_results(last: Run | None, run: Run, news: list[Result]) -> None:
     troubled = last.results if last and not last.unreachable else ()
-    recovering = {result.check for result in troubled if result.status not in _QUIET}
+    recovering = {result.check for result in troubled if not result.status.well}
     for result in () if run.unreachable else news:
-        if result.status not in _QUIET or result.check in recovering:
+        if not result.status.well or result.check in recovering:
             fields = {"table": result.table, "check": result.check, "status": result.status}
-            level = logging.INFO if result.status in _QUIET else logging.WARNING
+            level = logging.INFO if result.status.well else logging.WARNING
             log.log(
                 level, "%s %s %s: %s", *fields.values(), result.message, extra={"fields": fields}
             )

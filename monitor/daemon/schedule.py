@@ -18,7 +18,6 @@ from checks.periods import EPOCH
 from checks.table import Table
 
 GROUP_SIZE = 250
-UNTIERED = 10
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ def groups(tables: Iterable[Table]) -> list[Group]:
     """Most important first. A schema's tables are neighbours, and restarts keep each phase."""
     alike = defaultdict(list)
     for table in sorted(tables, key=lambda table: names.split(table.name)[:-1]):
-        key = table.tier or UNTIERED, table.source, table.check_every, table.timezone
+        key = table.rank, table.source, table.check_every, table.timezone
         alike[key].append(table.name)
     found = [
         Group(

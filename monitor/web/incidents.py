@@ -44,7 +44,7 @@ def open_ids(store: Store, board: Board, among: Collection[str] | None = None) -
         rows = [row for row in rows if row[1] in causes]
     ranks = {status.value: status.rank for status in Status}
     urgency = {
-        id: (ranks[severity], (tables[subject].tier or 10) if subject in tables else 0, -id)
+        id: (ranks[severity], tables[subject].rank if subject in tables else 0, -id)
         for id, subject, severity in rows
     }
     return sorted(urgency, key=urgency.__getitem__)

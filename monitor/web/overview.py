@@ -63,4 +63,4 @@ def rows_of(board: Board, tables: Iterable[Table]) -> list[Row]:
     for table in tables:
         run = board.runs.get(table.name)
         rows.append(Row(table, run, run.status if run else "pending"))
-    return sorted(rows, key=lambda row: (_RANKS[row.state], row.table.tier or 10, row.table.name))
+    return sorted(rows, key=lambda row: (_RANKS[row.state], row.table.rank, row.table.name))
