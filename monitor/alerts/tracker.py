@@ -28,17 +28,20 @@ class Tracker:
         self._faults = {table: home.faults[table] for table, home in self._home.items()}
         self._holding = {i for i in ledger.open.values() if i.clear_since}
         self._tries: dict[str, Tries] = {}
+        self._down_until: dict[str, datetime] = {}
+        """By source: a run that started by then does not show that it is back."""
         # What the next regrouping must act on.
         self._changed: set[str] = set()
         self._overdue: set[str] = set()
 
     def observe(self, runs: Sequence[Run], now: datetime) -> None:
         for run in runs:
+            if run.unreachable:
+                self._note_down(run.table.source, run.at)
+        for run in runs:
             name = run.table.name
-            outage = self._latest.get((True, run.table.source))
-            if outage and name in outage.faults and not run.unreachable:
-                self._fill(outage, {}, now)
-                self._tries = {t: tries for t, tries in self._tries.items() if SOURCE not in tries}
+            if not run.unreachable:
+                self._end_outage(run, now)
             known = name in self._faults or name in self._tries
             # A table may have been removed while its run was under way.
             if (known or not run.status.well) and self.lineage.table(name):
@@ -102,6 +105,22 @@ class Tracker:
         outage = self._resume(source, faults, now, True) or self._open(source, now, True)
         outage.findings = faults
         self._fill(outage, {run.table.name: faults}, now)
+        # A source may serve metadata and refuse queries. Its idle tables must not hush that up.
+        self._note_down(source, now + self.settings.group_wait)
+
+    def _note_down(self, source: str, until: datetime) -> None:
+        self._down_until[source] = max(until, self._down_until.get(source, until))
+
+    def _end_outage(self, run: Run, now: datetime) -> None:
+        source = run.table.source
+        outage, until = self._latest.get((True, source)), self._down_until.get(source)
+        if not (outage and outage.active):
+            return
+        if until is None or run.at > until or run.table.name in outage.faults:
+            self._fill(outage, {}, now)
+            for name in [name for name, tries in self._tries.items() if SOURCE in tries]:
+                if (table := self.lineage.table(name)) and table.source == source:
+                    del self._tries[name]
 
     def _set(self, table: str, faults: Faults) -> None:
         self._changed.add(table)

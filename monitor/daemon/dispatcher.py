@@ -22,7 +22,6 @@ from monitor.runs import Cost, Run
 from monitor.store import StoreError
 
 _HUNG_TIMEOUTS = 2
-_TRIES = 3
 _RETRY_AFTER = timedelta(minutes=10)
 
 
@@ -94,11 +93,11 @@ class Dispatcher:
                     self._owed |= dict.fromkeys(self._owed.keys() & owed, False)
                 self.run_now(self._current(owed))
 
-    def retry_errors(self) -> None:
+    def retry_errors(self, tries: int) -> None:
         """A table with rare turns must not wait days for an error to clear, or to be reported."""
         before = self._clock() - _RETRY_AFTER
         with self._lock:
-            due = [n for n, (runs, at) in self._erring.items() if runs < _TRIES and at <= before]
+            due = [n for n, (runs, at) in self._erring.items() if runs < tries and at <= before]
         self.run_now(table for table in self._current(due) if _has_rare_turns(table))
 
     def drain(self, seconds: float) -> bool:

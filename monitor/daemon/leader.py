@@ -66,7 +66,7 @@ class Leader:
         """Called every second, so a reload that met a store that was down is tried again."""
         self._dispatcher.report_hangs()
         self._dispatcher.retry()
-        self._dispatcher.retry_errors()
+        self._dispatcher.retry_errors(config.alerts.error_tries)
         self._board.loads = self._dispatcher.loads()
         if config is not self._watchlist.config:
             self._watchlist.configure(config)

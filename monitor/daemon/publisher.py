@@ -50,6 +50,7 @@ class Publisher:
                 self._board.runs[run.table.name] = run
                 if run.status not in (Status.FAIL, Status.ERROR):
                     self._board.last_success[run.table.name] = run.at
+            cut_off = self._cut_off(steps)
         if not runs:
             return []
         self._metrics.record(runs)
@@ -65,12 +66,22 @@ class Publisher:
                 with self._store.write() as connection:
                     history.record(connection, changed)
                 self._unrecorded.difference_update(run.table.name for run in changed)
-        return upstream
+        return [*upstream, *cut_off]
 
     def note_budget(self, source: str, budget: Budget) -> None:
         with self._lock:
             if source in self._sources:
                 self._board.budgets[source] = budget
+
+    def _cut_off(self, steps: list[tuple[Run | None, Run]]) -> list[Table]:
+        """The tables that lost their turn to an outage that has just ended."""
+        back = {
+            run.table.source
+            for last, run in steps
+            if last and last.unreachable and not run.unreachable
+        }
+        latest = self._board.runs.values() if back else ()
+        return [run.table for run in latest if run.unreachable and run.table.source in back]
 
 
 def _news(last: Run | None, run: Run) -> list[Result]:

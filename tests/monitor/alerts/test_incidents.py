@@ -1,4 +1,6 @@
 import random
+from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
@@ -157,6 +159,46 @@ def test_an_unreachable_source_is_one_incident(rota, slack):
     rota.restart()
     rota.report("pass", *names).wait()
     assert first.text.startswith("✅ Recovered: source prod")
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_any_table_ends_an_outage_so_that_the_next_is_heard(rota, slack, restart):
+    rota.watch("daily", "often")
+    for _ in range(3):
+        rota.report("error", "daily", "often", unreachable=True).wait()
+    if restart:
+        rota.restart()
+    rota.report("pass", "often").wait().skip(hours=3)
+    for _ in range(3):
+        rota.report("error", "often", unreachable=True).wait()
+    assert [first.text[0] for first in slack.threads] == ["✅", "🟣"]
+
+
+def test_a_run_from_before_the_last_unreachable_one_ends_no_outage(rota):
+    rota.watch("a", "slow", error_tries=1).report("error", "a", unreachable=True).wait()
+    started = rota.report("pass", "slow").board.runs["slow"]
+    rota.skip(hours=3).report("error", "a", unreachable=True).wait("5m")
+    rota.report("error", "a", unreachable=True).wait()
+    rota.alerts.observe([replace(started, at=rota.now - timedelta(minutes=2))], rota.now)
+    assert rota.board.open_incidents == {"error": 1}
+
+
+def test_a_source_that_answers_for_only_some_tables_is_heard_of_and_stays_open(rota, slack):
+    rota.watch("queried", "idle")
+    for _ in range(30):
+        rota.report("error", "queried", unreachable=True).wait("5s")
+        rota.report("pass", "idle").wait("10m", "20s")
+    (first,) = slack.threads
+    assert first.text.startswith("🟣 Could not check source prod")
+    assert len(first.replies) == 2
+
+
+def test_one_sources_recovery_costs_another_none_of_its_tries(rota, slack):
+    rota.watch("a", table("b", source="lake")).report("error", "a", unreachable=True)
+    for _ in range(2):
+        rota.report("error", "a", "b", unreachable=True).wait()
+    rota.report("pass", "a").report("error", "b", unreachable=True).wait()
+    assert "Could not check source lake" in slack.threads[1].text
 
 
 @pytest.mark.parametrize(

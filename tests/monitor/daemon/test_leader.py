@@ -84,12 +84,13 @@ class Rig:
     def replace(self, tasks):
         self.tasks = list(tasks)
 
-    def configure(self, *tables, files=None):
+    def configure(self, *tables, files=None, **settings):
         paths = {"a": "a", "b": "b", **(files or {})}
         document = {
             "sources": {name: {"type": "duckdb", "path": path} for name, path in paths.items()},
             "defaults": {"source": "a", "checks": [{"type": "row_count", "min": 1}]},
             "tables": [{"name": t} if isinstance(t, str) else t for t in tables],
+            **settings,
         }
         self.path.write_text(yaml.safe_dump(document))
         self.config = configuration.load(self.path)
@@ -153,6 +154,27 @@ def test_a_daily_table_that_cannot_be_checked_is_tried_twice_more(rig):
         rig.settle()
         calls.append(len(rig.gates["a"].calls))
     assert calls == [1, 2, 3, 3, 3]
+
+
+def test_a_daily_table_gets_as_many_tries_as_an_incident_needs(rig):
+    rig.gates["a"].error = Unreachable("down")
+    rig.configure({"name": "t", "check_every": "0 6 * * *"}, alerts={"error_tries": 5})
+    for _ in range(4):
+        rig.settle()
+        assert not rig.board.open_incidents
+        rig.now += timedelta(minutes=10)
+        rig.step()
+    rig.settle()
+    assert rig.board.open_incidents == {"error": 1}
+
+
+def test_a_daily_table_that_lost_its_turn_runs_when_its_source_is_back(rig):
+    rig.gates["a"].error = Unreachable("down")
+    rig.configure({"name": "daily", "check_every": "0 6 * * *"}, "often")
+    rig.settle()
+    rig.gates["a"].error = None
+    rig.leader._dispatcher.run_now([rig.board.tables["often"]])
+    assert rig.settle() == {"daily": "pass", "often": "pass"}
 
 
 def test_tier_1_goes_first(rig):
