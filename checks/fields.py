@@ -194,7 +194,6 @@ CommaListed = BeforeValidator(_comma_listed, json_schema_input_type=list[str] | 
 Duration = Annotated[timedelta, parsed_by(parse_duration, "string", "integer")]
 Schedule = Annotated[timedelta | Cron, parsed_by(_schedule)]
 CronLine = Annotated[Cron, parsed_by(lambda value: Cron.parse(str(value)))]
-Date = Annotated[date, parsed_by(parse_date)]
 Weekday = Annotated[int, parsed_by(_weekday)]
 Weekdays = Annotated[frozenset[int], parsed_by(_weekdays, "string", "array")]
 Zone = Annotated[ZoneInfo, parsed_by(_zone)]

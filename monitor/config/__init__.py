@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from checks import names
+from checks.fields import keyword
 from checks.table import Table
 from monitor.config import links
 from monitor.config.document import Mapping, Place, Problem, Reader, Sequence, key_path
@@ -19,6 +20,7 @@ from monitor.errors import UserError
 
 MAX_FILES = 20_000
 _MOST_SHOWN = 100
+_LONGEST_MESSAGE = 500
 _SHARED = {"checks": "listed_checks", "partition": "partition"}
 _ALTERNATIVES = ({"column", "columns", "format"}, {"due_after", "produced_by"})
 
@@ -116,13 +118,18 @@ class _Loader(Reader):
         unique: dict[tuple[Place, str], Problem] = {}
         for problem in self.problems:
             unique.setdefault((problem.place, problem.message), problem)
-        lines = []
-        for problem in sorted(unique.values()):
-            message = problem.message
-            for name, value in self.variables.items():  # any of them may be a secret
-                message = message.replace(value, f"${{{name}}}") if len(value) > 3 else message
-            lines.append(str(problem._replace(message=message)))
-        return lines
+        return [
+            str(problem._replace(message=self._masked(problem.message)[:_LONGEST_MESSAGE]))
+            for problem in sorted(unique.values())
+        ]
+
+    def _masked(self, message: str) -> str:
+        """Any variable may be a secret, and a setting may have respelled it as a keyword."""
+        for name, value in self.variables.items():
+            for spelling in (value.strip(), keyword(value)):
+                if len(spelling) > 3:
+                    message = message.replace(spelling, f"${{{name}}}")
+        return message
 
     def _source(self, name: str) -> Source | None:
         raw, place = self.sources[name], self.sources.places[name]

@@ -161,7 +161,7 @@ class Reader:
             escaped, name, default = found.groups()
             if escaped:
                 return found[0][1:]
-            if (value := _variable(name)) is not None:
+            if (value := _variable(name, place)) is not None:
                 self.variables[name] = value
                 return value
             if default is None:
@@ -172,11 +172,15 @@ class Reader:
         return _VARIABLE.sub(replace, text)
 
 
-def _variable(name: str) -> str | None:
+def _variable(name: str, place: Place) -> str | None:
     """From the environment, or else from the credentials that systemd passes as files."""
     folder = os.environ.get("CREDENTIALS_DIRECTORY")
     if name not in os.environ and folder and Path(folder, name).is_file():
-        return Path(folder, name).read_text(encoding="utf-8").strip()
+        try:
+            return Path(folder, name).read_text(encoding="utf-8-sig").strip()
+        except UnicodeDecodeError:
+            message = f"the credential {name} is not UTF-8 text: save it as UTF-8"
+            raise Unreadable(place.line, message) from None
     return os.environ.get(name)
 
 

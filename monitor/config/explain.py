@@ -44,7 +44,10 @@ def explain(
             key = str(steps.pop())
             keys = [field.alias or name for name, field in owner.model_fields.items()]
             keys += ["defaults"] * ("tables" in keys)
-            message = f'unknown key "{key}"{suggestion(key, keys) or ": use " + ", ".join(keys)}'
+            hint = suggestion(key, keys) or f": use {', '.join(keys)}"
+            if key.isdecimal():
+                hint = ': inside { }, quote a number that has commas: "1,000"'
+            message = f'unknown key "{key}"{hint}'
         elif details["type"] == "missing":
             message = f'"{steps.pop()}" is required'
         elif details["type"] == "too_short" and any(
@@ -86,7 +89,7 @@ def _message(details: ErrorDetails) -> str:
         hint = suggestion(str(given), choices.split(", "))
         return f'"{given}" is not one of {choices}{hint}'
     if kind in _EXPECTED:
-        shown = f', not "{given[:60]}"' if isinstance(given, str) and "parsing" in kind else ""
+        shown = f', not "{given}"' if isinstance(given, str) and "parsing" in kind else ""
         return f"expected {_EXPECTED[kind]}{shown}"
     if kind == "too_short":
         return f"needs at least {details['ctx']['min_length']}"

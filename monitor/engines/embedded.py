@@ -170,7 +170,9 @@ class EmbeddedEngine(Engine[S]):
             return SourceError(f'the query was cancelled; the source\'s "timeout" is {limit}')
         if isinstance(error, duckdb.OutOfMemoryException):
             return BadQuery('out of memory or of temporary space: raise "memory_limit"')
-        if isinstance(error, _ABOUT_ROWS) and not re.match(r"[\w ]+: [\w ]*[Ff]ile ['\"]", message):
+        if isinstance(error, _ABOUT_ROWS):
+            if in_file := re.match(r"""[\w ]+: [\w ]*[Ff]ile (['"]).*?\1""", message):
+                return BadQuery(in_file[0])  # the rest may be a value
             cause = ": ".join(without_values(message).split(": ")[:2])  # the rest may be a value
             return BadQuery(f'{cause}; check "format" and "where"')
         return BadQuery(" ".join(message.partition("\n\nLINE")[0].split()))

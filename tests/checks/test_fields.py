@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from typing import Annotated
 
 import pytest
 from pydantic import TypeAdapter, ValidationError
@@ -6,6 +7,8 @@ from pydantic import TypeAdapter, ValidationError
 from checks import fields, names, wording
 from checks.cron import Cron
 from checks.formats import Format, TimeFormat
+
+DATE = Annotated[date, fields.parsed_by(fields.parse_date)]
 
 
 @pytest.mark.parametrize(
@@ -24,8 +27,8 @@ from checks.formats import Format, TimeFormat
         (fields.Severity, "error", "fail"),
         (fields.Schedule, "@daily", Cron("0 0 * * *")),
         (fields.Schedule, "0  2 * * 7", Cron("0 2 * * 7")),
-        (fields.Date, "2026/7/1", date(2026, 7, 1)),
-        (fields.Date, "20260701", date(2026, 7, 1)),
+        (DATE, "2026/7/1", date(2026, 7, 1)),
+        (DATE, "20260701", date(2026, 7, 1)),
         (fields.Weekday, "Tues", 1),
         (fields.Weekdays, "Mon - Fri", {0, 1, 2, 3, 4}),
         (fields.Weekdays, "weekdays", {0, 1, 2, 3, 4}),
@@ -57,8 +60,8 @@ def test_values_are_read_as_people_type_them(kind, typed, expected):
         (fields.Duration, "99999999999999d", "ten years"),
         (fields.Schedule, "61 * * * *", "not a cron line"),
         (fields.Schedule, "0s", "at least 1s"),
-        (fields.Date, "01/07/2026", "year first"),
-        (fields.Date, "2026-02-30", "not a date"),
+        (DATE, "01/07/2026", "year first"),
+        (DATE, "2026-02-30", "not a date"),
         (fields.Weekday, "wendesday", 'did you mean "wednesday"'),
         (fields.Zone, "Europe/Pari", 'did you mean "Europe/Paris"'),
         (fields.Name, "a..b", "not a name"),

@@ -55,6 +55,14 @@ def test_an_error_about_a_row_does_not_quote_it(project, where):
     assert "secret" not in report["zero_rows"]["message"]
 
 
+def test_an_error_about_a_file_names_it_and_quotes_no_row(tmp_path):
+    lake = ParquetWarehouse(tmp_path)
+    lake.write("t", pa.table({"email": pa.array([b"secr\xe9t@example.com"]).view(pa.string())}))
+    table = {"name": "t", "checks": [{"type": "duplicates", "key": "email"}]}
+    message = Project(tmp_path, lake.source).configure(table).check()["duplicates"]["message"]
+    assert ("part-0.parquet" in message, "example" in message) == (True, False)
+
+
 def test_a_check_that_needs_an_absent_partition_setting_errs_alone(project):
     create(project, "written::TIMESTAMP")
     reconcile = {"type": "reconcile", "table": "whole"}
