@@ -1,7 +1,9 @@
 """The shape shared by checks that compare a table with another, partition by partition."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Self
+
+from pydantic import model_validator
 
 from checks.calendar import Calendar
 from checks.check import Check
@@ -19,6 +21,12 @@ class Comparison(Check):
     tolerance: Ratio = 0
 
     exact = True
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.sample:
+            raise ValueError('"sample" would narrow only one of the two tables: remove it')
+        return self
 
     @abstractmethod
     def expected(self, partition: Partition) -> float: ...

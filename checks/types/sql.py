@@ -1,4 +1,7 @@
-from typing import Any, Literal
+import re
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
 
 from checks.calendar import Calendar
 from checks.check import Check
@@ -15,6 +18,16 @@ class Sql(Check):
     type: Literal["sql"]
     query: Text
     max_rows: Count = 0
+
+    @model_validator(mode="after")
+    def _can_be_narrowed(self) -> Self:
+        if self.exact and (self.where or self.sample):
+            raise ValueError('"where" and "sample" narrow {{ table }}, which the query lacks')
+        return self
+
+    @property
+    def exact(self) -> bool:  # type: ignore[override]
+        return not re.search(r"\{\{\s*table\s*\}\}", self.query)
 
     def measures(self, calendar: Calendar) -> list[Measure[Any]]:
         return [self._returned()]

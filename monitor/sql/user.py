@@ -47,6 +47,7 @@ def is_volatile(tree: exp.Expr) -> bool:
     return any(
         isinstance(node, _VOLATILE)
         or node.key.startswith("current")
+        or (isinstance(node, exp.In) and "field" in node.args)  # x IN another_table
         or (isinstance(node, exp.Table) and (bool(node.db) or node.name not in own))
         or (
             isinstance(node, exp.CTE)

@@ -117,6 +117,12 @@ def test_a_file_as_editors_save_it_is_the_clean_file(load, saved):
         (CLEAN + "    upstream: [s.café]\n", "a cycle: s.café -> s.café"),
         (CLEAN + "    tags: ${TABLEWATCH_UNSET}\n", "TABLEWATCH_UNSET is not set"),
         (CLEAN + "defaults: {tier: high}\n", "9: defaults.tier: expected a whole number"),
+        (CLEAN.replace("1000", "1,000"), "quote a number that has commas"),
+        (CLEAN + "      - {type: sql, query: FROM t, where: x}\n", "which the query lacks"),
+        (
+            CLEAN + "      - {type: reconcile, table: t, sample: {column: x, values: 1}}\n",
+            "only one of the two tables",
+        ),
         ("", 'entries under "tables"'),
         ("- a\n", "expected keys"),
         ("a: " + "[" * 100_000, "limit of 32 levels"),
@@ -152,7 +158,7 @@ def test_custom_sql_that_writes_is_refused(problems, query):
 def test_variables_are_text_and_stay_out_of_errors(load, problems, monkeypatch, tmp_path):
     monkeypatch.setenv("SECRET", "hunter2: [x")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
-    (tmp_path / "FILED").write_text("from-a-file\n")
+    (tmp_path / "FILED").write_text("from-a-file\r\n", encoding="utf-8-sig")
     tags = '    tags: ["${SECRET}", "${FILED}", "${UNSET_X:-fallback}", "$${KEPT}"]\n'
     assert load(CLEAN + tags).tables[0].tags == (
         "hunter2: [x",
@@ -162,6 +168,11 @@ def test_variables_are_text_and_stay_out_of_errors(load, problems, monkeypatch, 
     )
     (problem,) = problems(CLEAN + "    check_every: ${SECRET}\n")
     assert '"${SECRET}" is not a duration' in problem
+    monkeypatch.setenv("SECRET", "Hunter-2" * 100)
+    for key in ("tier", "kind"):
+        assert "unter" not in str(problems(CLEAN + f"    {key}: ${{SECRET}}\n"))
+    (tmp_path / "FILED").write_text("from-a-file", encoding="utf-16")
+    assert "FILED is not UTF-8" in str(problems(CLEAN + tags))
 
 
 def test_an_upstream_table_need_not_be_watched_but_validate_says_so(load):
