@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from monitor.cli.options import at_option, config_option, format_option
+from monitor.cli.options import at_option, config_option, format_option, now
 from monitor.cli.output import exit_status, progress, show_results
 from monitor.cli.session import open_session
 from monitor.runs import report
@@ -24,7 +24,7 @@ def command(
     with open_session(config_path, at) as session:
         tables = session.select(globs)
         with progress("Checking", len(tables)) as advance:
-            runs = session.runner.run(tables, at, rescan, advance=advance)
+            runs = session.runner.run(tables, at, rescan, advance=advance, now=now())
     if output_format == "json":
         click.echo(json.dumps(report(at, runs)))
     else:

@@ -69,18 +69,20 @@ class Runner:
         rescan: bool = False,
         partition: str | None = None,
         advance: Advance = lambda _: None,
+        now: datetime | None = None,
     ) -> list[Run]:
         """Checks tables as of `at`.
 
         `partition` judges that one alone, due, accepted or not, and stores only its cost.
-        `advance` is told of each table, or fraction of one, that is done.
+        `advance` is told of each table, or fraction of one, that is done. `now` is the real time,
+        if `at` is not.
         """
         runs = {}
         for group in self._groups(tables):
             acceptances = accepted.load(self.store, [table.name for table in group])
             batch = Batch(self.engine, self.tables, at, acceptances, rescan, partition)
             outcomes = self._run_apart(batch, group, advance)
-            self._save(batch, outcomes)
+            self._save(batch, outcomes, now or at)
             for outcome in outcomes:
                 self._outcomes[outcome.table.name] = outcome
                 runs[outcome.table.name] = outcome.run(at, batch.costs[outcome.table.name])
@@ -127,14 +129,16 @@ class Runner:
             stored[name].series |= self._unstored[name].series
         return stored
 
-    def _save(self, batch: Batch, outcomes: list[Outcome]) -> None:
+    def _save(self, batch: Batch, outcomes: list[Outcome], now: datetime) -> None:
         changes = []
         for outcome in outcomes:
             name, record = outcome.table.name, outcome.unsaved
             if batch.partition is not None:
                 self._unstored[name].series |= record.series
                 record = Record()
+            elif batch.at > now:  # a check would remember as finished what is still loading
+                record = Record(record.series)
             changes.append((name, record, batch.costs[name]))
-        records.save(self.store, batch.at, changes)
+        records.save(self.store, now, changes)
         for outcome in outcomes:
             outcome.unsaved = Record()
