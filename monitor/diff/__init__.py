@@ -56,9 +56,11 @@ def compare(
 
     both = sides.describe(engine, request.pair, twin, at, cost)
     try:
+        reach = _range(both, request)
+        both = [sides.widened(engine, side, reach) for side in both]
         schemas = [side.shape.schema for side in both]
         matched = columns.match(schemas, request.pair, request.key, request.ignore)
-        statements = _statements(engine, both, matched, request)
+        statements = _statements(engine, both, reach, matched, request)
     except ValueError as error:
         raise UserError(str(error)) from None
     difference = Difference(*request.pair, matched, request.scope, cost)
@@ -88,7 +90,7 @@ def compare(
 
 
 def _statements(
-    engine: Engine[Any], both: list[Side], matched: columns.Columns, request: Request
+    engine: Engine[Any], both: list[Side], reach: Span, matched: columns.Columns, request: Request
 ) -> Statements:
     key, values = matched.key, matched.values
     if not request.key:
@@ -100,7 +102,7 @@ def _statements(
         except ValueError as error:
             raise ValueError(f"--where: {error}") from None
     filters = (request.where,) if request.where else ()
-    return Statements(engine, both, _range(both, request), filters, key, values, request.tolerance)
+    return Statements(engine, both, reach, filters, key, values, request.tolerance)
 
 
 def _range(both: list[Side], request: Request) -> Span:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from checks import names
 from checks.partitioning import Partitioning
+from checks.periods import Span
 from checks.table import Table
 from checks.wording import suggestion
 from monitor.discovery import matches
@@ -66,6 +67,11 @@ def describe(
     layouts = engine.describe(tables, at, defaultdict(lambda: cost))
     found = [(table, _found(layouts, table.name)) for table in tables]
     return [Side(table, layout, engine.shape(table, layout)) for table, layout in found]
+
+
+def widened(engine: Engine[Any], side: Side, reach: Span) -> Side:
+    layout = engine.widened(side.layout, [reach])
+    return Side(side.table, layout, engine.shape(side.table, layout))
 
 
 def _found(layouts: Layouts, name: str) -> Layout:

@@ -74,6 +74,10 @@ class Engine(ABC, Generic[S]):
         """A relation that has at least the table's rows in `spans`."""
         return layout.relation
 
+    def widened(self, layout: Layout, spans: Sequence[Span]) -> Layout:
+        """With types that hold every number in `spans`, where files may differ in theirs."""
+        return layout
+
     def kept_open(self) -> AbstractContextManager[object]:
         """Surrounds a pass. What is opened within may stay open until its end."""
         return nullcontext()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
@@ -38,7 +38,11 @@ def span_of(keys: Keys, table: Table) -> Span:
     """Where a partition's rows lie on the table's partition column; `ALL` if the keys don't say."""
     if table.partition is None:
         return ALL
-    return _span_of(tuple(keys.items()), table.partition.time, table.timezone)
+    return span_on(keys, table.partition.time, table.timezone)
+
+
+def span_on(keys: Keys, time: TimeColumn, zone: tzinfo = UTC) -> Span:
+    return _span_of(tuple(keys.items()), time, zone)
 
 
 @lru_cache(maxsize=16_384)

@@ -57,7 +57,8 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource]):
         retries = round(self.source.lock_wait.total_seconds() / _RETRY_SECONDS)
         while True:
             try:
-                return duckdb.connect(path, read_only=True, config=config)
+                connection = duckdb.connect(path, read_only=True, config=config)
+                return connection.execute("SET GLOBAL file_search_path = ?", [str(path.parent)])
             except duckdb.Error as error:
                 if "lock" not in str(error).replace(str(path), "").lower().split():
                     raise Unreachable(f"cannot open {path}: {error}") from None

@@ -2,19 +2,22 @@
 
 import glob as globs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from heapq import nlargest
+from itertools import chain
+from math import inf
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import duckdb
 
 from checks import names
-from checks.periods import Span
-from checks.schema import NUMBERS, Schema
+from checks.partitioning import Partitioning
+from checks.periods import Span, to_millis
+from checks.schema import Schema
 from checks.table import Table
 from checks.window import Facts
 from checks.wording import suggestion
@@ -24,6 +27,7 @@ from monitor.engines.layout import Layout, Piece, digest
 from monitor.engines.parquet import ParquetSource
 from monitor.engines.parquet.reading import Columns, Reading, key_types, quoted
 from monitor.engines.parquet.storage import SUFFIXES, Children, Disk, File, Storage, Tree, is_data
+from monitor.engines.scan import Scan
 from monitor.engines.source import Notes
 from monitor.errors import BadQuery, SourceError, missing_extra
 from monitor.sql import terms
@@ -45,7 +49,7 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
         super().__init__(source, notes)
         self._root = str(source.path)
         self._storage = _storage_for(source)
-        self._columns: dict[str, tuple[str, Columns, Columns]] = {}
+        self._columns: dict[str, tuple[str, Columns]] = {}
 
     def connect(self, config: dict[str, Any]) -> Connection:
         connection = duckdb.connect(config=config)
@@ -68,17 +72,14 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
         keys = {path: hive.keys_of(path) for path in leaves}
         ready = {path for path in leaves if not flag or _is_flagged(path, tree, flag)}
         files = [file for path in leaves for file in tree[path].files]
-        finished = [file for path in leaves if path in ready for file in tree[path].files]
-
-        shown, stored = self._columns_of(root, finished or files) if files else ((), ())
+        setting = hive.setting_for([each for each in keys.values() if each])
+        finished = {path: keys[path] for path in ready if tree[path].files}
+        stored = self._columns_of(root, _newest(tree, finished or keys, setting)) if files else ()
         reading = Reading(stored, key_types(keys.values()))
-        folded = {key.casefold() for key in reading.keys}
-        columns = (*(c for c in shown if c[0].casefold() not in folded), *reading.keys.items())
-        salt = digest(stored)
         pieces = [
             Piece(
                 hive.span_of(keys[path], table),
-                digest(sorted(tree[path].files), salt),
+                digest(sorted(tree[path].files)),
                 rows=None if tree[path].files else 0,
                 ready=path in ready,
                 files=[(tuple(keys[path]), file) for file in tree[path].files],
@@ -93,20 +94,37 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
             f"read_parquet({quoted(pattern)}, union_by_name = true,"
             f" {reading.options(reading.keys)})",
             Facts(
-                terms.schema_of(columns if files else (), "duckdb"),
+                terms.schema_of(reading.columns if files else (), "duckdb"),
                 datetime.fromtimestamp(newest.modified, UTC) if newest else None,
             ),
             pieces,
             size=sum(file.size for file in files) // _BYTES_PER_ROW,
-            partition=hive.setting_for([each for each in keys.values() if each]),
+            partition=setting,
             reading=reading,
         )
 
     def relation(self, layout: Layout, spans: Sequence[Span]) -> str:
         assert isinstance(layout, _Layout)
-        pieces = {id(piece): piece for span in spans for piece in layout.touching(span)}
-        files = [(k, self._storage.pattern(f)) for p in pieces.values() for k, f in p.files]
+        files = [(keys, self._storage.pattern(file)) for keys, file in _files_in(layout, spans)]
         return layout.reading.sql(files) if files else _no_rows(layout.facts.schema)
+
+    def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
+        for scan in scans:
+            assert isinstance(scan.layout, _Layout)
+            # Widening opens each file once more, so it is left to the scans that it can change.
+            if scan.layout.reading.may_round(" ".join(branch.sql for branch in scan.branches())):
+                scan.layout = self.widened(scan.layout, sorted({*chain(*scan.needs.values())}))
+        super().measure(scans, advance)
+
+    def widened(self, layout: Layout, spans: Sequence[Span]) -> Layout:
+        assert isinstance(layout, _Layout)
+        files = [file for _, file in _files_in(layout, spans)]
+        with self.connected(), suppress(BadQuery):  # reading them will name the file at fault
+            if files:
+                reading = layout.reading.widened(self._describe(*files))
+                facts = replace(layout.facts, schema=terms.schema_of(reading.columns, "duckdb"))
+                return replace(layout, facts=facts, reading=reading)
+        return layout
 
     def _explain(self, error: duckdb.Error) -> SourceError:
         cast = r'file "(.+?)": failed to cast column "(.+?)" from type (.+?) to (.+?):'
@@ -119,27 +137,22 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
             return SourceError(found[1])
         return super()._explain(error)
 
-    def _columns_of(self, root: str, files: list[File]) -> tuple[Columns, Columns]:
-        """The columns of the newest file, and the same with the types to read them as."""
-        newest = nlargest(_MOST_UNFINISHED, files, key=lambda file: (file.modified, file.path))
-        mark, key = digest(newest, files[0]), f"columns {digest(root)}"
+    def _columns_of(self, root: str, newest: list[File]) -> Columns:
+        mark, key = digest(newest), f"columns {digest(root)}"
         if root not in self._columns and (noted := self.notes.get([key]).get(key)):
-            self._columns[root] = noted[0], tuple(map(tuple, noted[1])), tuple(map(tuple, noted[2]))
+            self._columns[root] = noted[0], tuple(map(tuple, noted[1]))
         if self._columns.get(root, [None])[0] != mark:
             with self.connected():
-                self._columns[root] = mark, *self._read_columns(newest, files[0])
+                self._columns[root] = mark, self._first_readable(newest)
             self.notes.put({key: self._columns[root]})
-        return self._columns[root][1:]
+        return self._columns[root][1]
 
-    def _read_columns(self, newest: list[File], first: File) -> tuple[Columns, Columns]:
+    def _first_readable(self, files: list[File]) -> Columns:
         # A file that is still being written is an error only for the checks that read it.
-        for file in newest:
+        for file in files:
             with suppress(BadQuery):
-                shown = both = self._describe(file)
-                with suppress(BadQuery):
-                    both = self._describe(file, first)
-                return shown, _widened(shown, both)
-        return (shown := self._describe(newest[0])), shown
+                return self._describe(file)
+        return self._describe(files[0])
 
     def _describe(self, *files: File) -> Columns:
         listed = ", ".join(quoted(self._storage.pattern(file)) for file in files)
@@ -175,10 +188,15 @@ def _tables_in(children: Children, folder: str, *parents: str) -> Iterator[str]:
             yield names.join(*parents, PurePosixPath(name).stem)
         elif is_folder and "=" not in name:
             inside = children(f"{folder}/{name}")
-            if any("=" in each if nested else is_data(each) for each, nested in inside):
+            if any(_is_partition(each) if nested else is_data(each) for each, nested in inside):
                 yield names.join(*parents, name)
             elif not parents:
                 yield from _tables_in(children, f"{folder}/{name}", name)
+
+
+def _is_partition(folder: str) -> bool:
+    """Hive's `day=2024-01-22`, or a bare `2024` or `2024-01-22`."""
+    return bool(re.fullmatch(r".*=.*|\d[\d-]*", folder))
 
 
 def _storage_for(source: ParquetSource) -> Storage:
@@ -195,13 +213,21 @@ def _is_flagged(path: str, tree: Tree, flag: str) -> bool:
     return any(flag in tree[folder].others for folder in (path, *ancestors))
 
 
-def _widened(shown: Columns, both: Columns) -> Columns:
-    """Keeps a number as wide as it used to be: casting 1.5 to an integer would round it."""
-    now, wide = (terms.schema_of(columns, "duckdb").fields for columns in (shown, both))
-    return tuple(
-        (a.name, b.type if a.kind in NUMBERS and b.kind in NUMBERS else a.type)
-        for a, b in zip(now, wide, strict=False)
-    )
+def _newest(tree: Tree, keys: dict[str, hive.Keys], setting: dict[str, Any]) -> list[File]:
+    """The last files of the last partitions, so that a backfill does not bring old columns back."""
+    time = Partitioning.model_validate(setting).time
+
+    def ranked(path: str) -> Iterator[tuple[float, float, str, File]]:
+        span = hive.span_on(keys[path], time)
+        dated = to_millis(span.start) / 1_000 if setting else inf
+        return ((min(dated, f.modified), f.modified, f.path, f) for f in tree[path].files)
+
+    return [each[-1] for each in nlargest(_MOST_UNFINISHED, chain(*map(ranked, keys)))]
+
+
+def _files_in(layout: Layout, spans: Sequence[Span]) -> list[tuple[tuple[str, ...], File]]:
+    pieces = {id(piece): piece for span in spans for piece in layout.touching(span)}
+    return [file for piece in pieces.values() for file in piece.files]
 
 
 def _no_rows(schema: Schema) -> str:

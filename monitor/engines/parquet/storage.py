@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
@@ -53,8 +54,9 @@ def is_hidden(name: str) -> bool:
 
 
 def is_data(name: str) -> bool:
-    """Hive writes data files with no suffix."""
-    return not is_hidden(name) and ("." not in name or name.lower().endswith(SUFFIXES))
+    """Hive writes data files with no suffix, and Spark writes Hive's with one such as `.c000`."""
+    named = name.lower().endswith(SUFFIXES) or re.fullmatch(r"[^.]*(\.c\d+)?", name)
+    return bool(named) and not is_hidden(name)
 
 
 class Storage(ABC):

@@ -1,5 +1,6 @@
 import os
 import sys
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -73,6 +74,37 @@ def test_passes_agree_with_a_rescan_as_columns_change(project, lake):
     assert outcome(report["duplicates"]) == ("fail", 1, ["2026-06-29"])
     assert outcome(report["not_null"]) == ("fail", 3, ["2026-06-28", "2026-06-29"])
     assert project.check("--rescan").results == report.results
+
+
+@pytest.mark.parametrize("column", ["id", "meta.id"])
+def test_no_number_is_rounded_to_the_newest_files_type(project, lake, column):
+    checks = [{"type": "duplicates", "key": column}, {"type": "range", "column": column, "max": 2}]
+    watch(project, checks, lookback=3)
+    for day, ids in ((28, [1]), (29, [1.2, 1.4, 2.4]), (30, [1])):
+        lake(f"day=2026-06-{day}/a.parquet", id=ids, meta=[{"id": each} for each in ids])
+        lake(f"../u/day=2026-06-{day}/a.parquet", id=[round(each) for each in ids])
+    report = project.check()
+    assert outcome(report["duplicates"]) == ("pass", 0, [])
+    assert outcome(report["range"]) == ("fail", 1, ["2026-06-29"])
+    assert project.invoke("diff", "t", "u", "--ignore", "meta").exit_code == 1
+
+
+def test_a_backfill_or_a_mistyped_date_does_not_set_the_columns(project, lake):
+    watch(project, [{"type": "not_null", "column": "added"}], lookback=1)
+    files = [
+        lake("day=2099-01-01/a.parquet", id=[1]),
+        lake("day=2026-06-30/a.parquet", id=[1], added=[1]),
+        lake("day=2026-06-01/a.parquet", id=[1]),
+    ]
+    for file, written in zip(files, ("2026-06-15", "2026-07-01", "2026-07-02"), strict=True):
+        os.utime(file, (0, datetime.fromisoformat(written).timestamp()))
+    assert project.check()["not_null"]["status"] == "pass"
+
+
+def test_a_glob_finds_sparks_files_in_folders_with_bare_dates(project, lake):
+    lake("2026/06/30/part-00000-ab12.c000", id=[1, 1])
+    report = project.configure({"name": "*", "checks": CHECKS}).check()
+    assert outcome(report["t", "duplicates"]) == ("fail", 1, ["all"])
 
 
 def test_a_column_that_cannot_be_cast_shows_no_value(project, lake):
