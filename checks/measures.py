@@ -43,6 +43,8 @@ class Extent(Enum):
     """One span across the judged partitions."""
     TABLE = auto()
     """The whole table."""
+    UNDATED = auto()
+    """The rows that are in no partition, because their partition column is NULL."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,6 +18,7 @@ from checks.fields import (
     Weekday,
     Weekdays,
     keyword,
+    parse_date,
     parsed_by,
 )
 from checks.formats import Format, TimeFormat
@@ -25,6 +26,7 @@ from checks.periods import UNDATED, Period, Span, parse_label
 
 _ADVERBS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 _ADVERBS |= {"1h": "hour", "1d": "day", "1w": "week"} | {f"1_{p}": p for p in Period}
+_TO_THE_HOUR = Format("%Y-%m-%d-%H")
 
 
 class Gap(NamedTuple):
@@ -47,10 +49,23 @@ def _gaps(value: Any) -> tuple[Gap, ...]:
 
 
 class TimeColumn(NamedTuple):
-    """Where a time is written: in one column, or split over year, month, day and hour."""
+    """Where a time is written: in one column, a date and an hour, or year, month, day and hour."""
 
     columns: tuple[str, ...]
     format: Format | None = None
+
+    @property
+    def is_date_and_hour(self) -> bool:
+        return len(self.columns) == 2 and self.format == _TO_THE_HOUR
+
+    @property
+    def regex(self) -> str:
+        """What a text must start with to sort by its time. Empty if it is never compared so."""
+        format = self.format or Format()
+        if len(self.columns) > 1 or format.per_second or not format.sorts:
+            return ""
+        written = re.escape(format.pattern or "%Y-%m").replace("%Y", r"\d{4}")
+        return "^" + re.sub("%.", r"\\d\\d", written)
 
     def span(self, values: Mapping[str, str | None], zone: tzinfo) -> Span:
         """The time that a partition's keys stand for.
@@ -62,6 +77,10 @@ class TimeColumn(NamedTuple):
         texts = [folded[column.casefold()] for column in self.columns]
         if None in texts:
             return UNDATED
+        if not re.match(self.regex, str(texts[0])):
+            raise ValueError("not written in the column's format")
+        if self.is_date_and_hour:
+            texts[0] = str(parse_date(texts[0]))
         return (self.format or Format()).span("-".join(map(str, texts)), zone)
 
 
@@ -114,6 +133,8 @@ class Partitioning(Model):
 
     @property
     def time(self) -> TimeColumn:
+        if self.columns and len(self.columns) == 2 and self.every is Period.HOUR:
+            return TimeColumn(self.columns, _TO_THE_HOUR)
         if self.columns:
             pattern = "-".join(("%Y", "%m", "%d", "%H")[: len(self.columns)])
             return TimeColumn(self.columns, Format(pattern))

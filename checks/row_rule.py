@@ -7,6 +7,7 @@ from checks.calendar import Calendar
 from checks.check import Check
 from checks.fields import Ratio
 from checks.measures import Measure, Rows
+from checks.periods import UNDATED
 from checks.results import Status, Verdict
 from checks.window import Window
 from checks.wording import allowance, count
@@ -18,18 +19,20 @@ class RowRule(Check):
     max_ratio: Ratio = 0
 
     @abstractmethod
-    def faults(self) -> dict[Measure[int], str]:
+    def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
         """What to count, each with words that follow "12 rows with"."""
 
     def measures(self, calendar: Calendar) -> list[Measure[Any]]:
-        return [Rows(), *self.faults()]
+        return [Rows(), *self.faults(calendar)]
 
     def judge(self, window: Window) -> Verdict:
-        rows = window.each(Rows())
+        rows, faults = window.each(Rows()), self.faults(window.frame.calendar)
+        judged = sum(rows.values())
         findings, failing, tolerated = [], 0, 0
         labels: set[str] = set()
-        for measure, words in self.faults().items():
+        for measure, words in faults.items():
             found = window.each(measure)
+            rows[UNDATED] = judged + found.get(UNDATED, 0)
             bad = [
                 span for span in found if found[span] and found[span] / rows[span] > self.max_ratio
             ]
@@ -37,15 +40,16 @@ class RowRule(Check):
             if bad:
                 total = sum(found[span] for span in bad)
                 failing += total
-                labels.update(span.label for span in bad)
+                places = [span.label for span in bad if span.label]
+                labels.update(places)
                 findings.append(
-                    f"{count(total, 'row')} with {words}{window.place([s.label for s in bad])}"
+                    f"{count(total, 'row')} with {words}{window.place(places)}"
                     + allowance(total / sum(rows[span] for span in bad), self.max_ratio)
                 )
         if findings:
             return Verdict(Status.FAIL, "; ".join(findings), failing, tuple(sorted(labels)))
-        message = f"{count(tolerated, 'row')} with {' or '.join(self.faults().values())}"
+        message = f"{count(tolerated, 'row')} with {' or '.join(faults.values())}"
         message += window.everywhere
         if tolerated:
-            message += allowance(tolerated / sum(rows.values()), self.max_ratio)
+            message += allowance(tolerated / (judged or tolerated), self.max_ratio)
         return Verdict(Status.PASS, message, tolerated)

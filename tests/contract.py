@@ -194,9 +194,12 @@ class EngineContract(DiffContract):
             "wall": pa.array(walls, pa.timestamp("us")),
             "label": [f"{wall:%Y-%m-%d}" for wall in walls],
             "backwards": [f"{wall:%d.%m.%Y}" for wall in walls],
+            "date": [wall.date() for wall in walls],
             "number": [int(f"{wall:%Y%m%d}") for wall in walls],
             "seconds": [int(instant.timestamp()) for instant in instants],
             **{part: [getattr(wall, part) for wall in walls] for part in ("year", "month", "day")},
+            "hour": [f"{wall:%H}" for wall in walls],
+            "slashes": [f"{wall:%Y/%m/%d}" for wall in walls],
         }
         table = pa.table(data)
         name = write("spellings", table.to_pylist(), table.schema)
@@ -218,6 +221,27 @@ class EngineContract(DiffContract):
             }
             result = project.configure({"name": name, **settings}).check(at="2026-03-31T06:00Z")
             assert outcome(result["row_count"]) == ("fail", 2, ["2026-03-28"]), result.results
+
+        def check(**partition):
+            checks = ["zero_rows", {"type": "duplicates", "key": "year"}]
+            table = {"name": name, "partition": {**partition, "lookback": 2}, "checks": checks}
+            return project.configure(table).check(at="2026-03-30T01:00Z").results
+
+        for day in ("date", "label", "number"):
+            gaps, _ = check(columns=[day, "hour"], every="hour", due_after="30m")
+            assert gaps["partitions"] == ["2026-03-29T22"], gaps
+        for misread in (check(column="slashes"), check(column="backwards")):
+            assert [result["status"] for result in misread] == ["error"] * 2, misread
+
+    def test_rows_with_no_date_are_null_too(self, project, write):
+        rows = [*events([29, 30], "a"), {"id": "b"}, {"id": "c", "day": date(2026, 6, 1)}]
+        rows += events([1], "d")
+        name = write("undated", rows, partition_by="day")
+        for column, nulls in (("day", 1), ("ts", 2)):
+            checks = [{"type": "not_null", "column": ["id", column]}]
+            table = {"name": name, "partition": {"column": column}, "checks": checks}
+            result = project.configure(table).check()["not_null"]
+            assert outcome(result) == ("fail", nulls, []), result
 
     def test_a_fault_in_one_check_or_table_spoils_no_other(self, project, write):
         name = write("partly", events([30], ["secret-value", "b"]), partition_by="day")

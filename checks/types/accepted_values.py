@@ -1,5 +1,6 @@
 from typing import Literal
 
+from checks.calendar import Calendar
 from checks.fields import Column, Values
 from checks.measures import Measure, Unlisted
 from checks.row_rule import RowRule
@@ -13,6 +14,6 @@ class AcceptedValues(RowRule):
     column: Column
     values: Values
 
-    def faults(self) -> dict[Measure[int], str]:
+    def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
         words = f"{self.column} other than {listing(self.values, most=6)}"
         return {Unlisted(self.column, self.values): words}

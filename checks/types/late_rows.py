@@ -1,5 +1,6 @@
 from typing import Literal
 
+from checks.calendar import Calendar
 from checks.fields import Column, Duration
 from checks.formats import TimeFormat
 from checks.measures import Delayed, Measure
@@ -18,7 +19,7 @@ class LateRows(RowRule):
     arrival_format: TimeFormat | None = None
     max_delay: Duration
 
-    def faults(self) -> dict[Measure[int], str]:
+    def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
         event = TimeColumn((self.event_column,), self.event_format)
         arrival = TimeColumn((self.arrival_column,), self.arrival_format)
         words = f"{self.arrival_column} over {duration(self.max_delay)} after {self.event_column}"

@@ -2,6 +2,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from checks.calendar import Calendar
 from checks.fields import Column, Count
 from checks.measures import Measure, WrongLength
 from checks.row_rule import RowRule
@@ -24,6 +25,6 @@ class Length(RowRule):
             raise ValueError('"min" is above "max"')
         return self
 
-    def faults(self) -> dict[Measure[int], str]:
+    def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
         words = f"a length of {self.column} {beyond(self.min, self.max)}"
         return {WrongLength(self.column, self.min, self.max): words}

@@ -1,5 +1,6 @@
 from typing import Literal
 
+from checks.calendar import Calendar
 from checks.fields import Column, Text
 from checks.measures import Measure, Unmatched
 from checks.row_rule import RowRule
@@ -12,5 +13,5 @@ class Pattern(RowRule):
     column: Column
     regex: Text
 
-    def faults(self) -> dict[Measure[int], str]:
+    def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
         return {Unmatched(self.column, self.regex): f"{self.column} not matching {self.regex}"}

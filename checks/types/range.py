@@ -3,6 +3,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
+from checks.calendar import Calendar
 from checks.fields import Columns, Scalar
 from checks.measures import Measure, OutOfRange
 from checks.row_rule import RowRule
@@ -29,7 +30,7 @@ class Range(RowRule):
             raise ValueError('"min" is above "max"')
         return self
 
-    def faults(self) -> dict[Measure[int], str]:
+    def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
         return {
             OutOfRange(column, self.min, self.max): f"{column} {beyond(self.min, self.max)}"
             for column in self.column

@@ -100,7 +100,7 @@ def _span(values: Sequence[Any], time: TimeColumn, zone: tzinfo) -> Span:
         moment = values[0] if values[0].tzinfo else from_wall(values[0], zone)
         millis = to_millis(moment)
         return Span(from_millis(millis), from_millis(millis + 1))
-    if isinstance(values[0], date):
+    if isinstance(values[0], date) and len(values) == 1:
         return Format().span(values[0].isoformat(), zone)
     if not isinstance(values[0], str) and not time.format:
         raise ValueError("a number needs a format")

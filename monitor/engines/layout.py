@@ -36,6 +36,8 @@ class Piece:
     """False if the table names a ready flag and this piece's partition lacks it."""
     files: Sequence[Any] = ()
     """Whatever the engine needs to read the piece."""
+    whole: bool = True
+    """False if it may have undated rows, besides those in `span`."""
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,10 @@ class Layout:
         anywhere, bounded, starts, reach = self._index
         if not bounded:
             return anywhere
-        near = bounded[bisect_right(reach, span.start) : bisect_left(starts, span.end)]
-        return [*anywhere, *(piece for piece in near if piece.span.end > span.start)]
+        last = bisect_left(starts, span.end)
+        near = bounded[bisect_right(reach, span.start) : last]
+        undated = [p for p in bounded[last:] if not p.whole] if span.start == BEGINNING else []
+        return [*anywhere, *(piece for piece in near if piece.span.end > span.start), *undated]
 
     def fingerprint_of(self, span: Span) -> str | None:
         """Also changes with the schema, since a retyped column can change a measurement."""
@@ -104,8 +108,8 @@ class Layout:
 
     def last_before(self, moment: datetime) -> Span:
         """From the newest piece before `moment` that may have rows, with no end."""
-        earlier = [p.span for p in self.touching(Span(end=moment)) if p.rows != 0]
-        return Span(max((span.start for span in earlier), default=BEGINNING))
+        starts = (p.span.start for p in self.touching(Span(end=moment)) if p.rows != 0)
+        return Span(max((start for start in starts if start < moment), default=BEGINNING))
 
     @cached_property
     def _salt(self) -> str:

@@ -8,12 +8,13 @@ from typing import Any
 from checks.calendar import Calendar, Frame
 from checks.check import Check
 from checks.measures import Extent, Measure, Newest, Sample
-from checks.periods import ALL, END, Span
+from checks.periods import ALL, END, UNDATED, Span
 from checks.results import NOTHING_DUE, Result, Status, Verdict
 from checks.table import Table
 from checks.window import Facts, Window
 from monitor.engines.layout import digest
 from monitor.errors import SourceError
+from monitor.runner import misfit
 from monitor.runner.subject import Subject
 from monitor.store.records import Record
 
@@ -49,8 +50,10 @@ class Job:
                     subject.want(bound, self._extent(bound.over), judged)
 
     def widen(self) -> None:
-        """Looks further back for the newest row, where the recent partitions have none."""
+        """Where recent partitions have no rows, looks further back, and for misfit dates."""
         subject, start = self.subject, self.frame.recent[0].start
+        if self.spans:
+            misfit.suspect(subject, self.spans[-1])
         for measure, cells in list(subject.cells.items()):
             if isinstance(measure, Newest) and measure not in subject.errors and start != ALL.start:
                 if self.unflagged or any(
@@ -62,6 +65,8 @@ class Job:
                     subject.want(measure, (earlier,), start)
 
     def window(self, check: Check) -> Window | SourceError:
+        if unreadable := misfit.error_of(self.subject):
+            return unreadable
         measured = {}
         for measure, subject, bound in self._measures(check):
             if isinstance(subject, SourceError):
@@ -100,6 +105,8 @@ class Job:
         frame, spans = self.frame, self.spans
         if extent is Extent.TABLE or frame.calendar.partition is None:
             return (ALL,) if spans or extent is not Extent.DUE else ()
+        if extent is Extent.UNDATED:
+            return (UNDATED,)
         if extent is Extent.WINDOW:
             return (Span(spans[0].start, spans[-1].end),) if spans else ()
         if extent is Extent.DUE:

@@ -8,7 +8,7 @@ from threading import Thread
 from checks.calendar import Frame
 from checks.check import Check
 from checks.measures import Extent, Rows
-from checks.periods import ALL, Span
+from checks.periods import ALL, UNDATED, Span
 from checks.table import Table
 from monitor.engines.engine import Layouts
 from monitor.errors import SourceError
@@ -38,6 +38,8 @@ def query_for(
         spans = [span for span in frame.due if span.label in partitions] or list(frame.recent)
         if measure.over in (Extent.TABLE, Extent.WINDOW):
             spans = [ALL if measure.over is Extent.TABLE else Span(spans[0].start, spans[-1].end)]
+        elif measure.over is Extent.UNDATED:
+            spans = [UNDATED]
         return closer_look(measure, engine.shape(table, layout), spans, layout.relation)
     except (SourceError, ValueError, TimeoutError):
         return None

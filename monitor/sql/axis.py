@@ -9,7 +9,17 @@ from sqlglot import exp
 
 from checks.formats import Format
 from checks.partitioning import TimeColumn
-from checks.periods import BEGINNING, END, Period, Span, from_millis, from_wall, to_millis, to_wall
+from checks.periods import (
+    BEGINNING,
+    END,
+    UNDATED,
+    Period,
+    Span,
+    from_millis,
+    from_wall,
+    to_millis,
+    to_wall,
+)
 from checks.schema import NUMBERS, TIMES, ColumnError, Kind, Schema
 from monitor.sql import terms
 from monitor.sql.dialect import Dialect
@@ -22,7 +32,7 @@ class Axis:
     """A *position* on it is milliseconds since 1970: in UTC if `zoned`, else on the wall clock."""
 
     def __init__(self, dialect: Dialect, schema: Schema, time: TimeColumn, zone: ZoneInfo) -> None:
-        self.dialect, self.zone = dialect, zone
+        self.dialect, self.zone, self.time = dialect, zone, time
         self.parts = [terms.column(schema, name) for name in time.columns]
         self.value, field = self.parts[0]
         self.kind, self.format = field.kind, time.format or Format()
@@ -46,10 +56,13 @@ class Axis:
 
     def _join_parts(self) -> None:
         """Year, month and day read as the one integer 20240122."""
-        for _, field in self.parts:
-            if field.kind not in (*NUMBERS, Kind.TEXT):
+        numbers: list[exp.Expr] = []
+        for part, field in self.parts:
+            if self.time.is_date_and_hour and not numbers and field.kind in (Kind.DATE, Kind.TEXT):
+                part = exp.func("REPLACE", exp.cast(part, "text"), "'-'", "''")
+            elif field.kind not in (*NUMBERS, Kind.TEXT):
                 raise ColumnError(f"{field.name} is {field.type}, not a number")
-        numbers: list[exp.Expr] = [exp.cast(part, "bigint") for part, _ in self.parts]
+            numbers.append(exp.cast(part, "bigint"))
         self.value = reduce(lambda high, low: high * 100 + low, numbers)
         self.kind, self.format = Kind.INTEGER, Format(self.format.pattern.replace("-", ""))
 
@@ -106,6 +119,8 @@ class Axis:
         return exp.Literal.string(wall.strftime(pattern))
 
     def within(self, spans: Sequence[Span]) -> exp.Expr:
+        if spans[0] == UNDATED:
+            return exp.or_(*(part.is_(exp.Null()) for part, _ in self.parts))
         ranges = [spans[0]]
         for span in spans[1:]:
             if span.start == ranges[-1].end:
@@ -154,7 +169,11 @@ class Axis:
             earliest, latest = (f"{day:%Y-%m-%d}" for day in (start - timedelta(days=1), last))
             return [self.value >= earliest, self.value < latest]
         hints: list[exp.Expr] = []
-        if len(self.parts) > 1:
+        if self.time.is_date_and_hour:
+            day, field = self.parts[0]
+            if field.kind is Kind.DATE:
+                hints.append(day >= terms.time_literal(start, Kind.DATE, self.zone))
+        elif len(self.parts) > 1:
             lows = self._wall(start).timetuple()
             highs = self._wall(end - timedelta(seconds=1)).timetuple()
             for (part, field), low, high in zip(self.parts, lows, highs, strict=False):

@@ -98,6 +98,7 @@ class Manifests:
                     rows=file.record_count if placement.whole and not deletes else None,
                     newest=None if deletes else placement.newest,
                     files=[task],
+                    whole=placement.whole,
                 )
             )
         return pieces

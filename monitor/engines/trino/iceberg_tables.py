@@ -67,7 +67,7 @@ def _read(target: Target, clock: Clock, history: list[Snapshot], line: list[Snap
         span, whole, newest = clock.place({c: bounds.get(c.lower()) for c in clock.columns})
         exact = whole and deletes == "0"
         mark = digest(era, keys, count, files, size)
-        pieces.append(Piece(span, mark, count if exact else None, newest if exact else None))
+        pieces.append(Piece(span, mark, count, newest) if exact else Piece(span, mark, whole=whole))
         partitions.append({k: None if keys[k] is None else str(keys[k]) for k in identities})
     manifests = rows[0][-1] if rows else 0
     sizes = [(row[1], row[2]) for row in rows]
