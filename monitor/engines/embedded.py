@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 import duckdb
 
 from checks.measures import Repeats, Returned
-from checks.wording import duration
 from monitor.engines import repeats
 from monitor.engines.embedded_source import EmbeddedSource
 from monitor.engines.engine import Engine, Row, without_values
@@ -166,8 +165,7 @@ class EmbeddedEngine(Engine[S]):
     def _explain(self, error: duckdb.Error) -> SourceError:
         message = str(error)
         if isinstance(error, duckdb.InterruptException):
-            limit = duration(self.source.timeout)
-            return SourceError(f'the query was cancelled; the source\'s "timeout" is {limit}')
+            return SourceError(self.source.timeout_message)
         if isinstance(error, duckdb.OutOfMemoryException):
             return BadQuery('out of memory or of temporary space: raise "memory_limit"')
         if isinstance(error, _ABOUT_ROWS):

@@ -1,7 +1,8 @@
 """Calls to a source, side by side."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Thread
 from typing import TypeVar
 
 from monitor.errors import SourceError, Unreachable
@@ -19,6 +20,20 @@ def side_by_side(
         except KeyboardInterrupt:
             cancel()  # or else the pool would wait for its queries
             raise
+
+
+def detached(work: Callable[[], R]) -> Future[R]:
+    """Starts a call that may hang, on a thread that the process will not wait for."""
+    result: Future[R] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return result
 
 
 def until_away(work: Callable[[T], R], tries: int) -> Callable[[T], R | SourceError]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Protocol
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from checks.fields import Duration, Model
+from checks.wording import duration
 from monitor.sql.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -55,6 +56,10 @@ class Source(Model):
     @property
     def tariff(self) -> Tariff | None:
         return None
+
+    @property
+    def timeout_message(self) -> str:
+        return f'the query was cancelled; the source\'s "timeout" is {duration(self.timeout)}'
 
     @abstractmethod
     def open(self, notes: Notes) -> "Engine[Any]":

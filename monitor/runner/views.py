@@ -1,16 +1,13 @@
 """What the runner can tell people about a table, beyond its results."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
 from datetime import datetime
-from threading import Thread
 
 from checks.calendar import Frame
 from checks.check import Check
 from checks.measures import Extent, Rows
 from checks.periods import ALL, UNDATED, Span
 from checks.table import Table
-from monitor.engines.engine import Layouts
+from monitor.engines.parallel import detached
 from monitor.errors import SourceError
 from monitor.runner import Runner
 from monitor.runner.job import measures_of
@@ -19,6 +16,7 @@ from monitor.sql.closer_look import closer_look
 from monitor.store import Store, records
 
 _PATIENCE_SECONDS = 5
+"""An alert waits for its query, and a source that hangs must not hold up every alert."""
 
 
 def query_for(
@@ -31,7 +29,7 @@ def query_for(
     measure = next((m for m in measures if not isinstance(m, Rows)), measures[0])
     try:
         engine = runner.engine(table.source)
-        layout = _within_seconds(lambda: engine.outline([table], at))[table.name]
+        layout = detached(lambda: engine.outline([table], at)).result(_PATIENCE_SECONDS)[table.name]
         if isinstance(layout, SourceError):
             return None
         frame = table.calendar.frame(at, layout.expiry)
@@ -43,20 +41,6 @@ def query_for(
         return closer_look(measure, engine.shape(table, layout), spans, layout.relation)
     except (SourceError, ValueError, TimeoutError):
         return None
-
-
-def _within_seconds(outline: Callable[[], Layouts]) -> Layouts:
-    """An alert waits for this, and a source that hangs must not hold up every alert."""
-    answer: Future[Layouts] = Future()
-
-    def ask() -> None:
-        try:
-            answer.set_result(outline())
-        except Exception as error:
-            answer.set_exception(error)
-
-    Thread(target=ask, name="outline", daemon=True).start()
-    return answer.result(_PATIENCE_SECONDS)
 
 
 def stored_counts(store: Store, table: Table, check: Check, frame: Frame) -> dict[Span, int]:

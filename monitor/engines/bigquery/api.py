@@ -16,7 +16,6 @@ from google.cloud import bigquery
 from requests import RequestException
 from requests.adapters import HTTPAdapter
 
-from checks.wording import duration
 from monitor.engines.bigquery import BigQuerySource
 from monitor.engines.bigquery.address import Address
 from monitor.engines.bigquery.reasons import TimedOut, explain, is_passing
@@ -140,8 +139,7 @@ class Api:
         failure = job.error_result or {}
         late = failure.get("reason") == "timeout" or "timed out" in failure.get("message", "")
         if job.state != "DONE" or late:
-            limit = duration(self._source.timeout)
-            raise TimedOut(f'the query was cancelled; the source\'s "timeout" is {limit}')
+            raise TimedOut(self._source.timeout_message)
 
     @contextmanager
     def _call(self, read_rows: bool = False) -> Iterator[bigquery.Client]:

@@ -1,7 +1,6 @@
 """Calls to pyiceberg: bounded in time, and with no secret in their errors."""
 
 import re
-import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import cached_property
@@ -16,6 +15,7 @@ from pyiceberg.table import Table
 from checks import names
 from checks.wording import duration, suggestion
 from monitor.engines.iceberg import IcebergSource
+from monitor.engines.parallel import detached
 from monitor.errors import SourceError, Unreachable
 
 T = TypeVar("T")
@@ -60,16 +60,7 @@ class Catalog:
 
     def call(self, work: Callable[[], T], purpose: str, kind: type[SourceError] = SourceError) -> T:
         """pyiceberg has no timeouts, so a call that hangs is left behind on its own thread."""
-        result: Future[T] = Future()
-
-        def run() -> None:
-            try:
-                result.set_result(work())
-            except Exception as error:  # each catalog's client library has its own
-                result.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        timeout = self._source.timeout
+        result, timeout = detached(work), self._source.timeout
         either: list[Future[Any]] = [result, self._cancelled]
         wait(either, timeout.total_seconds(), "FIRST_COMPLETED")
         if not result.done():

@@ -11,7 +11,6 @@ from typing import Any
 import requests
 from trino import auth, dbapi, exceptions
 
-from checks.wording import duration
 from monitor.engines.engine import Row, without_values
 from monitor.engines.trino import TrinoSource
 from monitor.errors import BadQuery, SourceError, Unreachable
@@ -105,8 +104,7 @@ class Client:
 
     def _explain(self, error: Exception) -> SourceError:
         if isinstance(error, _Stopped):
-            limit = duration(self._source.timeout)
-            return SourceError(f'the query was cancelled; the source\'s "timeout" is {limit}')
+            return SourceError(self._source.timeout_message)
         if not isinstance(error, exceptions.TrinoQueryError):
             return Unreachable(f"cannot query Trino at {self._address}: {_cause(error)}")
         name, message = str(error.error_name), re.sub(r"^line \d+:\d+: ", "", error.message)
