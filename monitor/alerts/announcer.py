@@ -13,7 +13,7 @@ from monitor.alerts.audience import Audience
 from monitor.alerts.ledger import Ledger
 from monitor.alerts.lineage import Lineage
 from monitor.alerts.model import Alert, Incident, Message, Receiver, Thread
-from monitor.alerts.news import news, remember, told_of
+from monitor.alerts.news import news, news_below, remember, told_of
 from monitor.alerts.settings import AlertSettings
 from monitor.store import silences
 
@@ -24,6 +24,8 @@ _STORM = timedelta(minutes=10)
 _STORM_GAPS = [timedelta(seconds=seconds) for seconds in (60, 120, 240)]
 _MOST_GROUPS = 5
 _GROUP_GAP = timedelta(minutes=1)
+_DOWNSTREAM_GAP = timedelta(minutes=10)
+"""Dependants that fail one after another share a reply."""
 _DIGEST_LATEST = timedelta(hours=1)
 
 
@@ -116,7 +118,7 @@ class Announcer:
         for group in groups:
             thread = self._new_thread(channel, now)
             for incident in group:
-                thread.told[incident.id] = told_of(incident)
+                thread.told[incident.id] = told_of(incident, self._routed(incident, thread))
                 incident.threads.append(thread.id)
                 self._ledger.keep(incident)
             self._say(thread, "first", self._first(thread), now)
@@ -131,7 +133,7 @@ class Announcer:
                     before.silenced = True
                     self._ledger.keep(thread)
             elif incident.active or incident.closed_at:  # else it is flapping, and may be back
-                after = told_of(incident)
+                after = told_of(incident, self._routed(incident, thread))
                 if after.state != before.state or before.silenced:
                     changes.append((incident, before, after))
         if not changes:
@@ -149,10 +151,15 @@ class Announcer:
         replies = {}
         for incident, before, after in changes:
             remember(before, after, now, since=now - self._settings.flap_window)
+            found = [] if after.closed else news(incident, before)
+            below = news_below(incident, before, self._routed(incident, thread), now)
+            if below and not found and now < (resume := thread.reminded_at + _DOWNSTREAM_GAP):
+                self._ledger.review(incident, resume)
+                continue
             thread.told[incident.id] = after
             if after.closed and not before.closed and not incident.merged_into:
                 replies[incident.id] = self._writer.closing(incident)
-            elif not after.closed and (found := news(incident, before)):
+            elif found := found + below:
                 sentences, loud = [n.sentence for n in found], any(n.loud for n in found)
                 replies[incident.id] = self._writer.update(incident, sentences, loud)
         if len(replies) > 1:
@@ -205,6 +212,9 @@ class Announcer:
         for channel, items in lists.items():
             alert = self._writer.roll(f"Digest: {count(len(items), 'open incident')}", items)
             self._say(self._new_thread(channel, now), "first", replace(alert, tone="note"), now)
+
+    def _routed(self, incident: Incident, thread: Thread) -> set[str]:
+        return self._audience.tables_by_channel(incident).get(thread.channel, set())
 
     def _still_open(self, thread: Thread) -> Sequence[Incident]:
         return [self._ledger.open[id] for id in thread.told if id in self._ledger.open]

@@ -1,5 +1,6 @@
 """Who is to hear of an incident, going by routes and silences, and how urgently."""
 
+from collections import defaultdict
 from math import inf
 
 from checks.results import worst
@@ -16,14 +17,18 @@ class Audience:
 
     def channels(self, incident: Incident) -> set[str]:
         """Each table in an incident brings its own route, so its owners hear of the cause."""
-        channels: set[str] = set()
+        return set(self.tables_by_channel(incident))
+
+    def tables_by_channel(self, incident: Incident) -> dict[str, set[str]]:
+        tables = defaultdict(set)
         if incident.active and not self.muted(incident):
             for name, table in self._lineage.tables_of(incident).items():
                 faults = incident.faults.get(name, {}).values()
                 severity = worst(f.status for f in faults) if faults else incident.severity
                 if not self.silenced(name):
-                    channels.update(self._settings.route(table, severity))
-        return channels
+                    for channel in self._settings.route(table, severity):
+                        tables[channel].add(name)
+        return tables
 
     def silenced(self, table: str) -> bool:
         return any(silence.covers(table) for silence in self.silences)

@@ -109,7 +109,7 @@ class Told:
     state: str
     """A digest of what the first message shows."""
     points: set[str]
-    """The severity, and the checks and partitions at fault."""
+    """The severity, and the checks and partitions at fault, downstream too."""
     lapsed: dict[str, datetime] = field(default_factory=dict)
     """Earlier points, and when each ended. One that soon returns is not news again."""
     silenced: bool = False

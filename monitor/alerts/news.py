@@ -1,15 +1,19 @@
 """What a thread has not yet been told about an incident."""
 
-from datetime import datetime
+from collections.abc import Collection
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from checks.results import Status, worst
-from checks.wording import listing
+from checks.wording import count, listing
 from monitor.alerts import wording
-from monitor.alerts.model import Incident, Told
+from monitor.alerts.model import Fault, Incident, Told, cut
 from monitor.engines.layout import digest
 
 _WAITING = "waiting"
+_KNOCK_ON = timedelta(hours=1)
+"""What fails downstream this soon after an incident opens is taken to follow from it."""
+_MOST_DOWNSTREAM = 5
 
 
 class News(NamedTuple):
@@ -17,15 +21,20 @@ class News(NamedTuple):
     loud: bool = False
 
 
-def told_of(incident: Incident) -> Told:
-    """What a thread knows once it is up to date."""
+def told_of(incident: Incident, routed: Collection[str] = ()) -> Told:
+    """What a thread knows once it is up to date. `routed` are the tables that it is to hear of."""
+    below = {
+        point
+        for table, fault in _faults_below(incident, routed)
+        for point in _points_below(table, fault)
+    }
     shown = [(f.check, f.status, f.partitions, f.error) for f in incident.findings.values()]
     return Told(
         incident.subject,
         incident.tone,
         wording.summary(incident),
-        digest(incident.subject, incident.tone, sorted(incident.faults), shown),
-        _points(incident),
+        digest(incident.subject, incident.tone, sorted(incident.faults), shown, sorted(below)),
+        _points(incident) | below,
     )
 
 
@@ -62,6 +71,33 @@ def news(incident: Incident, told: Told) -> list[News]:
     if _WAITING in new:
         found.append(News("A table that does not reload in time gets its own incident."))
     return found
+
+
+def news_below(
+    incident: Incident, told: Told, routed: Collection[str], now: datetime
+) -> list[News]:
+    """What has gone wrong downstream so much later that it may be another problem."""
+    if now - incident.opened_at < _KNOCK_ON:
+        return []
+    known, explained = told.points.union(told.lapsed), set(wording.partitions(incident))
+    lines = [
+        f"New downstream, in {table}: {fault.check}: {cut(fault.message, 200)}"
+        for table, fault in _faults_below(incident, routed)
+        if _points_below(table, fault, explained) - known
+    ]
+    if (more := len(lines) - _MOST_DOWNSTREAM) > 0:
+        lines[_MOST_DOWNSTREAM:] = [f"and {count(more, 'more check')} downstream"]
+    return [News(line, True) for line in lines]
+
+
+def _faults_below(incident: Incident, routed: Collection[str]) -> list[tuple[str, Fault]]:
+    tables = [table for table in incident.affected if table in routed]
+    return [(table, fault) for table in tables for fault in incident.faults[table].values()]
+
+
+def _points_below(table: str, fault: Fault, explained: Collection[str] = ()) -> set[str]:
+    point = f"downstream {table} {fault.check} {fault.status}"
+    return {point, *(f"{point} {label}" for label in fault.partitions if label not in explained)}
 
 
 def _points(incident: Incident) -> set[str]:

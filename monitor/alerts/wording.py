@@ -92,7 +92,13 @@ class Writer:
             lines.append(f"The source is out of reach. It holds {count(len(tables), 'table')}.")
         if affected := incident.affected:
             more = len(affected) - _MOST_AFFECTED
-            named = ", ".join(affected[:_MOST_AFFECTED]) + f" and {more:,} more" * (more > 0)
+            affected.sort(
+                key=lambda t: max(f.since for f in incident.faults[t].values()), reverse=True
+            )
+            shown = (
+                f"{t} ({cut(', '.join(incident.faults[t]), 60)})" for t in affected[:_MOST_AFFECTED]
+            )
+            named = ", ".join(shown) + f" and {more:,} more" * (more > 0)
             lines.append(f"It affects {count(len(affected), 'table')} downstream: {named}")
 
         own_tier, top = own and own.tier, tier(tables.values())

@@ -272,6 +272,49 @@ def test_a_group_whose_cause_is_found_becomes_that_one_incident(rota, slack):
     assert "50 tables downstream" in first.text
 
 
+@pytest.mark.parametrize("way", ["bot", "webhook"])
+@pytest.mark.parametrize(
+    "before",
+    [
+        {"zero_rows": "pass", "row_count": "pass"},
+        {"zero_rows": "fail", "row_count": "pass"},
+        {"zero_rows": "pass", "row_count": "fail"},
+    ],
+)
+def test_an_old_fault_upstream_hides_no_new_one_downstream(rota, slack, way, before):
+    rota.watch("up", table("down", upstream=["up"], checks=TWO_CHECKS), slack=getattr(slack, way))
+    rota.report("fail", "up").report(before, "down").wait().skip(days=3)
+    for _ in range(3):
+        status = {"zero_rows": "pass", "row_count": "fail"}
+        rota.report(status, "down", partitions=["2026-07-03"], message="3 rows").wait("15m", "20s")
+        rota.restart()
+    _, reply = slack.posts
+    assert "New downstream, in down: row_count: 3 rows" in reply.text
+    assert way == "webhook" or reply.body["reply_broadcast"]
+    assert rota.board.open_incidents == {"fail": 1}
+
+
+def test_dependants_that_fail_late_one_by_one_share_a_few_replies(rota, slack):
+    rota.watch(*family(50)).report("fail", "root").wait().skip(hours=3)
+    for number in range(50):
+        rota.report("fail", f"d{number}").wait("20s", "10s")
+    rota.wait("30m", "20s")
+    (first,) = slack.threads
+    assert len(first.replies) == 3
+    assert "50 tables downstream: d49 (zero_rows), d48" in first.replies[-1].text
+
+
+def test_a_dependant_that_follows_its_cause_is_not_news(rota, slack):
+    rota.watch(*family(1)).report("fail", "root").wait("30m", "20s").report("fail", "d0").wait()
+    both = [DAY, "2026-07-01"]
+    rota.skip(days=1).report("fail", "root", partitions=both).wait("20m", "20s")
+    rota.report("fail", "d0", partitions=both).wait("20m", "20s")
+    rota.report("fail", "root").wait("20m", "20s")
+    assert [r.text.splitlines()[1] for r in slack.threads[0].replies] == [
+        "Newly at fault: 2026-07-01."
+    ]
+
+
 def test_upstream_tables_are_checked_out_of_turn_when_a_failure_begins(rota):
     tables = [*family(2), table("nightly", check_every="0 3 * * *")]
     rota.watch(*tables, table("x", upstream=["d1", "nightly"])).report("pass", *rota.board.tables)

@@ -72,6 +72,22 @@ def test_a_dependants_channel_hears_of_the_cause(rota, slack):
     ]
 
 
+def test_a_late_failure_downstream_is_told_along_its_own_route_only(rota, slack):
+    rota.watch("s.a", table("ads.b", upstream=["s.a"], no_triage=True), routes=ROUTES)
+    rota.report("fail", "s.a").wait().skip(days=3).report("fail", "ads.b").wait()
+    assert [post.channel for post in slack.posts] == [TRIAGE, "#ads"]
+    assert "downstream: ads.b (zero_rows)" in slack.posts[1].text
+
+
+def test_a_late_failure_downstream_waits_for_its_silence_to_end(rota, slack):
+    rota.watch("a", table("b", upstream=["a"])).report("fail", "a").wait().skip(days=3)
+    silences.add(rota.store, "b", "backfill", rota.now + timedelta(minutes=10))
+    rota.report("fail", "b").wait("9m", "20s")
+    assert len(slack.posts) == 1
+    rota.wait("2m", "20s")
+    assert "New downstream, in b" in slack.posts[1].text
+
+
 def test_each_channel_has_its_own_webhook(rota, slack):
     hooks = slack.webhook | {"webhooks": {"#ads": f"{slack.url}{HOOK}/ads"}}
     rota.watch("ads.a", routes=ROUTES[1:], slack=hooks).report("fail", "ads.a").wait()
