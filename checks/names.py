@@ -48,5 +48,14 @@ def is_glob(name: str) -> bool:
 
 
 def matches(name: str, glob: str) -> bool:
-    """Only `*` and `?` are special, and letter case does not count."""
-    return fnmatchcase(name.casefold(), glob.casefold().replace("[", "[[]"))
+    """For a table: DuckDB's default schema may be left out."""
+    return (
+        fits(name, glob)
+        or fits(name, f"main.{glob}")
+        or glob.casefold() == f"main.{name.casefold()}"
+    )
+
+
+def fits(text: str, glob: str) -> bool:
+    """For any text. Only `*` and `?` are special, and letter case does not count."""
+    return fnmatchcase(text.casefold(), glob.casefold().replace("[", "[[]"))

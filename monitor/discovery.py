@@ -1,15 +1,22 @@
 """Completes the configured tables from their sources: expands globs, and fills in blanks."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from checks import names
+from checks.calendar import Calendar
+from checks.check import Check
+from checks.comparison import Comparison
+from checks.measures import Measure
 from checks.partitioning import Partitioning
 from checks.periods import BEGINNING, UNDATED, Period, parse_label, to_wall
+from checks.results import Status, Verdict
 from checks.table import Table
+from checks.window import Window
+from checks.wording import listing
 from monitor import inference
 from monitor.engines.engine import Engine
 from monitor.engines.layout import Layout
@@ -20,6 +27,7 @@ from monitor.store import Store
 from monitor.store.notes import StoredNotes
 
 _NOTE = "discovery"
+matches = names.matches
 
 
 class Discovery:
@@ -44,7 +52,9 @@ class Discovery:
         before, listings = self._found, {}
         for glob in self._globs:
             try:
-                listings[glob.name] = [n for n in engine.names(glob.name) if matches(n, glob.name)]
+                listings[glob.name] = [
+                    n for n in engine.names(glob.name) if names.matches(n, glob.name)
+                ]
             except SourceError:
                 listings[glob.name] = before["matches"].get(glob.name, [])
         written = self._written(listings)
@@ -125,18 +135,63 @@ def discoveries(tables: Sequence[Table], store: Store) -> dict[str, Discovery]:
 
 
 def watched(found: Mapping[str, Discovery]) -> dict[str, Table]:
-    """Every source's tables. Of two with one name, a listed one wins, then the earlier source's."""
-    tables: dict[str, Table] = {}
+    """Every source's tables, whose references to one another are spelt as the keys are.
+
+    Of two with one name, a listed one wins. Otherwise the earlier source's does, with an error.
+    """
+    namesakes = defaultdict(list)
     for discovery in found.values():
         for name, table in discovery.tables.items():
-            if name not in tables or name in discovery.listed:
-                tables[name] = table
-    return tables
+            namesakes[name].append(table)
+    listed = {name: each.tables[name] for each in found.values() for name in each.listed}
+    tables = {name: listed.get(name) or _first_of(group) for name, group in namesakes.items()}
+    spellings = {names.identity(name): name for name in reversed(tables)}
+
+    def resolve(name: str) -> str:
+        return name if name in tables else spellings.get(names.identity(name), name)
+
+    return {name: _linked(table, resolve) for name, table in tables.items()}
 
 
-def matches(name: str, glob: str) -> bool:
-    """DuckDB's default schema may be left out."""
-    return names.matches(name, glob) or names.matches(name, f"main.{glob}")
+class _OneSource(Check):
+    """Stands for the tables that are not watched because another has their name."""
+
+    sources: tuple[str, ...]
+
+    needs_partitions = False
+
+    def measures(self, calendar: Calendar) -> list[Measure[Any]]:
+        return []
+
+    def judge(self, window: Window) -> Verdict:
+        quoted = [f'"{source}"' for source in self.sources]
+        return Verdict(
+            Status.ERROR,
+            f"globs match this name in sources {listing(quoted)}, and only the table in"
+            f' {quoted[0]} is checked: narrow a glob, or list the table by name with its "source"',
+        )
+
+
+def _first_of(namesakes: list[Table]) -> Table:
+    table, *others = namesakes
+    if not others:
+        return table
+    sources = tuple(each.source for each in namesakes)
+    # An error keeps its status whatever the severity, but `warn` holds up no `wait`.
+    clash = _OneSource(type="one_source", severity="warn", sources=sources)
+    return table.but(listed_checks=(*table.checks, clash))
+
+
+def _linked(table: Table, resolve: Callable[[str], str]) -> Table:
+    upstream = tuple(map(resolve, table.upstream))
+    checks = table.listed_checks and tuple(
+        check.model_copy(update={"table": resolve(check.table)})
+        if isinstance(check, Comparison)
+        else check
+        for check in table.listed_checks
+    )
+    same = upstream == table.upstream and checks == table.listed_checks
+    return table if same else table.but(upstream=upstream, listed_checks=checks)
 
 
 def _given(table: Table) -> dict[str, Any]:

@@ -89,14 +89,14 @@ class Route(Model):
         return (
             (not self.tier or table.tier in self.tier)
             and (not self.severity or severity in self.severity)
-            and _any_match((table.name,), self.table)
+            and (not self.table or any(names.matches(table.name, glob) for glob in self.table))
             and _any_match(table.owners, self.owner)
             and _any_match(table.tags, self.tag)
         )
 
 
 def _any_match(values: tuple[str, ...], globs: tuple[str, ...]) -> bool:
-    return not globs or any(names.matches(value, glob) for value in values for glob in globs)
+    return not globs or any(names.fits(value, glob) for value in values for glob in globs)
 
 
 class Digest(Model):

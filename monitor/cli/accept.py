@@ -2,12 +2,12 @@ from pathlib import Path
 
 import click
 
+from checks.names import matches
 from checks.table import Table
 from checks.wording import printable, suggestion
 from monitor.alerts.wording import moment
 from monitor.cli.options import config_option, now
 from monitor.cli.session import open_session, open_store
-from monitor.discovery import matches
 from monitor.errors import UserError
 from monitor.store import accepted
 
@@ -55,6 +55,7 @@ def command(
             if not remove:
                 accepted.add(store, accepted.Acceptance(table.name, label, "", reason, now()))
                 click.echo(f"Accepted {label} of {table.name} as a known gap.")
+                _note_if_not_due(table, label)
             elif accepted.remove(store, table.name, label):
                 click.echo(f"{label} of {table.name} will be judged again.")
             else:
@@ -66,8 +67,15 @@ def _label(table: Table, text: str) -> str:
         raise UserError(f'{table.name} is not judged by partition: use "tablewatch silence"')
     try:
         return table.calendar.span(table.calendar.parse(text)).label
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise UserError(f"{table.name}: {error}") from None
+
+
+def _note_if_not_due(table: Table, label: str) -> None:
+    """A planned gap and a mistyped year look alike."""
+    calendar = table.calendar
+    if (newest := calendar.frame(now()).newest) and calendar.parse(label) > newest:
+        click.echo(f"note: {label} is not due yet; if it is a typo, use --remove", err=True)
 
 
 def _require_memory(table: Table, name: str) -> None:

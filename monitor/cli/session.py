@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from checks.names import matches
 from checks.table import Table
 from checks.wording import suggestion
 from monitor import config as configuration
 from monitor.config.model import Config
-from monitor.discovery import discoveries, matches, watched
+from monitor.discovery import discoveries, watched
 from monitor.errors import SourceError, UserError
 from monitor.runner import Runner
 from monitor.store import Store

@@ -6,6 +6,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from checks import names
+from checks.comparison import Comparison
 from checks.table import Table
 from checks.wording import suggestion
 from monitor.engines.source import Source
@@ -24,25 +25,23 @@ class Watched:
         self._complaints = 0
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names or any(names.matches(name, glob) for glob in self._globs)
-
-    def spelling_of(self, name: str) -> str | None:
-        return self._spellings.get(names.identity(name))
+        if name in self._names or names.identity(name) in self._identities:
+            return True
+        spellings = [name, f"main.{name}"] if len(names.split(name)) == 1 else [name]
+        return any(names.matches(each, glob) for glob in self._globs for each in spellings)
 
     def complaint(self, name: str) -> str:
         self._complaints += 1
         choices = self._names if self._complaints <= _MOST_SUGGESTIONS else ()
-        spelling = self.spelling_of(name)
-        hint = f' (did you mean "{spelling}"?)' if spelling else suggestion(name, choices)
-        return f'"{name}" is not a watched table{hint}'
+        return f'"{name}" is not a watched table{suggestion(name, choices)}'
 
     @cached_property
-    def _spellings(self) -> dict[tuple[str, ...], str]:
-        spellings: dict[tuple[str, ...], str] = {}
+    def _identities(self) -> set[tuple[str, ...]]:
+        identities = set()
         for name in self._names:
             with suppress(ValueError):  # a name that is refused elsewhere
-                spellings.setdefault(names.identity(name), name)
-        return spellings
+                identities.add(names.identity(name))
+        return identities
 
 
 def faults(
@@ -56,24 +55,24 @@ def faults(
             yield index, ["source"], f'unknown source "{table.source}"{hint}'
         elif source := sources[table.source]:
             yield from ((index, keys, why) for keys, why in _bad_sql(table, source))
-        for keys, other in _references(table):
-            # An upstream table need not be watched, but one that is must be spelt the same.
-            if other not in watched and (keys[0] != "upstream" or watched.spelling_of(other)):
-                yield index, keys, watched.complaint(other)
+        for number, check in enumerate(table.listed_checks or ()):
+            if isinstance(check, Comparison) and check.table not in watched:
+                yield index, ["checks", number, "table"], watched.complaint(check.table)
+    yield from _cycles(tables)
+
+
+def _cycles(tables: Mapping[int, Table]) -> Iterator[Fault]:
+    """An upstream table need not be watched."""
+    indexes = {names.identity(table.name): index for index, table in tables.items()}
+    links = {
+        index: [indexes[key] for key in map(names.identity, table.upstream) if key in indexes]
+        for index, table in tables.items()
+    }
     try:
-        TopologicalSorter({table.name: table.upstream for table in tables.values()}).prepare()
+        TopologicalSorter(links).prepare()
     except CycleError as error:
-        cycle = error.args[1]
-        index = next(index for index, table in tables.items() if table.name == cycle[0])
-        yield index, ["upstream"], f"a cycle: {' -> '.join(cycle)}; remove one of these links"
-
-
-def _references(table: Table) -> Iterator[tuple[list[str | int], str]]:
-    for number, other in enumerate(table.upstream):
-        yield ["upstream", number], other
-    for number, check in enumerate(table.listed_checks or ()):
-        if compared := vars(check).get("table"):
-            yield ["checks", number, "table"], compared
+        cycle = " -> ".join(tables[index].name for index in error.args[1])
+        yield error.args[1][0], ["upstream"], f"a cycle: {cycle}; remove one of these links"
 
 
 def _bad_sql(table: Table, source: Source) -> Iterator[tuple[list[str | int], str]]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, select
 
-from monitor.discovery import matches
+from checks.names import matches
 from monitor.store import Store
 from monitor.store.schema import silences
 

@@ -51,7 +51,7 @@ class Filter:
         ]
         for word in set(self.search.casefold().split()):
             if "*" in word or "?" in word:
-                kept = [table for table in kept if names.matches(table.name, f"*{word}*")]
+                kept = [table for table in kept if names.fits(table.name, f"*{word}*")]
             else:
                 kept = [table for table in kept if word in table.name.casefold()]
         return kept

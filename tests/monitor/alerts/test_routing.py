@@ -16,6 +16,7 @@ ROUTES = [
     {"table": "ads.*", "channel": ["#ads", TRIAGE]},
     {"owner": "*@ads.test", "channel": "#ads"},
     {"tag": ["scratch", "old"], "channel": []},
+    {"table": "ord*", "channel": "#ads"},
 ]
 
 
@@ -29,6 +30,8 @@ ROUTES = [
         ("ads.a", {"no_triage": True}, "fail", ["#ads"]),
         ("s.a", {"owners": ["x@ads.test"]}, "error", ["#ads"]),
         ("s.a", {"tags": ["old"]}, "fail", []),
+        ("s.a", {"tags": ["main.old"]}, "fail", [TRIAGE]),
+        ("main.orders", {}, "fail", ["#ads"]),
         ("s.a", {"no_triage": True}, "fail", []),
     ],
 )

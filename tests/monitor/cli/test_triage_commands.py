@@ -61,6 +61,16 @@ def test_an_accepted_gap_passes_until_it_is_removed(project):
     assert project.check().exit_code == 1
 
 
+@pytest.mark.parametrize(
+    ("label", "noted"), [("2026-06-30", False), ("2026-07-01", True), ("2062-12-30", True)]
+)
+def test_accepting_what_is_not_due_works_and_is_remarked_on(project, monkeypatch, label, noted):
+    monkeypatch.setattr("monitor.cli.accept.now", lambda: START)
+    done = project.invoke("accept", "orders", label, "--reason", "shut")
+    assert (done.exit_code, f"{label} is not due yet" in done.stderr) == (0, noted)
+    assert label in project.invoke("accept", "--list").output
+
+
 def test_an_accepted_schema_is_the_new_normal(project):
     project.check()
     DuckDBWarehouse(project.folder).write("orders", pa.table({"day": ["2026-06-29"]}))

@@ -83,7 +83,6 @@ tables:
         '14: tables[1].partition: unknown key "lookbak" (did you mean "lookback"?)',
         '16: tables[1]: repeated key "tier" (first on line 15): keep one',
         '18: tables[2].source: unknown source "ww" (did you mean "w"?)',
-        '19: tables[2].upstream[0]: "main.D" is not a watched table (did you mean "d"?)',
         "21: tables[3].where: expected exactly one statement",
         '22: tables[4]: "D" is repeated (first at tablewatch.yaml:21): keep one',
         '23: tables[5]: "name" is required',
