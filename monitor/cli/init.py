@@ -1,5 +1,8 @@
 import os
 import re
+import shlex
+import textwrap
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,7 +11,7 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
-from checks.wording import count
+from checks.wording import count, listing, printable
 from monitor import config as configuration
 from monitor import setup
 from monitor.cli.options import config_option, now
@@ -18,13 +21,15 @@ from monitor.config.explain import explain
 from monitor.config.writer import to_yaml, write
 from monitor.engines import SOURCES
 from monitor.engines.source import Source
-from monitor.errors import UserError
+from monitor.errors import SourceError, UserError
 from monitor.runner import Runner
 from monitor.setup import location as locations
 from monitor.store import Store
 
-_HEADER = """Partitions and keys are guesses: read them, and fit "due_after" to each job.
-Next: tablewatch check"""
+_GUESSES = 'Partitions and keys are guesses: read them, and fit "due_after" to each job.'
+_MOST_NAMED = 8
+"""On the terminal. The file's comment names every table."""
+_EVERY_TABLE = ("*",)
 
 
 @click.command(
@@ -36,34 +41,60 @@ Next: tablewatch check"""
 )
 @click.argument("location", metavar="[SOURCE]", required=False)
 @config_option
-@click.option("--tables", "globs", multiple=True, default=["*"], help="Only tables like this glob.")
+@click.option(
+    "--tables", "globs", multiple=True, default=_EVERY_TABLE, help="Only tables like this glob."
+)
 @click.option("--force", is_flag=True, help="Replace an existing configuration.")
 def command(location: str | None, config_path: Path, globs: tuple[str, ...], force: bool) -> None:
     if config_path.is_dir():
         raise UserError(f"{config_path} is a folder: name the file to write with -c")
+    option = [] if config_path == Path("tablewatch.yaml") else ["-c", str(config_path)]
+    one_table = []
     if config_path.exists() and not location:
         existing = configuration.load(config_path, needs_tables=False)
         if existing.tables or not existing.sources:
             raise UserError(f"{config_path} must have sources and no tables, or name a SOURCE")
-        tables = _tables(existing.sources, globs)
-        text = config_path.read_text(encoding="utf-8-sig")
-        text = f"{_without_empty_tables(text)}\n{to_yaml({'tables': tables}, _HEADER)}"
+        sources, document = existing.sources, {}
+        kept = _without_empty_tables(config_path.read_text(encoding="utf-8-sig")) + "\n"
     elif config_path.exists() and not force:
         raise UserError(f"{config_path} exists: name another with -c, or replace it with --force")
     else:
-        settings = locations.settings_for(
-            location or locations.only_one_in(Path()), config_path.parent
-        )
+        location = location or locations.only_one_in(Path())
+        settings = locations.settings_for(location, config_path.parent)
         name = "lake" if settings["type"] in ("parquet", "iceberg") else "warehouse"
-        tables = _tables({name: _source(settings, config_path.parent)}, globs)
-        text = to_yaml({"sources": {name: settings}, "tables": tables}, _HEADER)
-    write(config_path, text)
+        sources = {name: _source(settings, config_path.parent)}
+        document, kept = {"sources": {name: settings}}, ""
+        if settings["type"] == "parquet" and globs == _EVERY_TABLE:
+            one_table = locations.as_one_table(location)
+
+    proposals = _propose(sources, globs)
+    again = "If the folder is itself one table, run: "
+    again += shlex.join(["tablewatch", "init", *one_table, *option])
+    if not proposals:
+        hint = f". {again}{' --force' if force else ''}" if one_table else ""
+        raise UserError(f"found no tables like {' or '.join(globs)} in the source{hint}")
+    tables = [each.entry for each in proposals]
+    notes = [textwrap.fill(n, 98, break_long_words=False) for n in _doubts(proposals, len(tables))]
+    write(
+        config_path, kept + to_yaml({**document, "tables": tables}, "\n".join([_GUESSES, *notes]))
+    )
+
     partitioned = sum("partition" in table for table in tables)
-    keyed = sum(any(isinstance(check, dict) for check in table["checks"]) for table in tables)
+    keyed = sum(isinstance(c, dict) and "key" in c for table in tables for c in table["checks"])
     click.echo(
         f"Wrote {config_path}: {count(len(tables), 'table')}, {partitioned:,} with partitions and"
-        f" {keyed:,} with a key.\n{_HEADER}"
+        f" {keyed:,} with a key."
     )
+    click.echo("\n".join([_GUESSES, *_doubts(proposals, _MOST_NAMED)]))
+    if one_table and len(tables) > 1 and len({each.schema.fields for each in proposals}) == 1:
+        click.echo(f"The tables all have the same columns. {again} --force")
+    click.echo(f"Next: {shlex.join(['tablewatch', 'check', *option])}")
+
+
+def _doubts(proposals: list[setup.Proposal], most: int) -> Iterator[str]:
+    for doubt in setup.Doubt:
+        if tables := [each.entry["name"] for each in proposals if doubt in each.doubts]:
+            yield doubt.value.format(printable(listing(tables, most)))
 
 
 def _source(settings: dict[str, Any], folder: Path) -> Source:
@@ -75,24 +106,22 @@ def _source(settings: dict[str, Any], folder: Path) -> Source:
         raise UserError("\n".join(map(str, problems))) from None
 
 
-def _tables(sources: dict[str, Source], globs: tuple[str, ...]) -> list[setup.Entry]:
-    entries: dict[str, setup.Entry] = {}
+def _propose(sources: dict[str, Source], globs: tuple[str, ...]) -> list[setup.Proposal]:
+    kept: dict[str, setup.Proposal] = {}
     with TemporaryDirectory() as scratch, closing(Store(f"{scratch}/state.db")) as store:
         runner = Runner(sources, store)
         for name in sources:
             found = setup.find(runner.engine(name), globs)
             with progress(f"Inspecting {name}", len(found)) as advance:
-                proposed, skipped = setup.propose(runner.engine(name), name, found, now(), advance)
-            for table, cause in skipped.items():
-                click.echo(f"Left out {table}: {cause}", err=True)
-            for entry in proposed:
-                if len(sources) == 1:
-                    del entry["source"]
-                if entries.setdefault(entry["name"], entry) is not entry:
-                    click.echo(f"Left out {entry['name']} in {name}: the name is taken", err=True)
-    if not entries:
-        raise UserError(f"found no tables like {' or '.join(globs)} in the source")
-    return list(entries.values())
+                proposals = setup.propose(runner.engine(name), name, found, now(), advance)
+            for table, proposal in proposals.items():
+                if isinstance(proposal, SourceError):
+                    click.echo(f"Left out {table}: {proposal}", err=True)
+                elif kept.setdefault(table, proposal) is not proposal:
+                    click.echo(f"Left out {table} in {name}: the name is taken", err=True)
+                elif len(sources) == 1:
+                    del proposal.entry["source"]
+    return list(kept.values())
 
 
 def _without_empty_tables(text: str) -> str:

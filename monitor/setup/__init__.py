@@ -2,20 +2,51 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
+from enum import Enum
 from typing import Any
 
 from checks import names
+from checks.partitioning import Partitioning
 from checks.periods import ALL, UNDATED, Period, to_wall
+from checks.schema import Kind, Schema
 from checks.table import Table, default_checks
 from monitor import inference
 from monitor.discovery import matches
 from monitor.engines.engine import Engine
 from monitor.engines.layout import Layout
 from monitor.errors import SourceError
-from monitor.setup.cadence import cadence, is_sporadic
+from monitor.setup.cadence import allowed_age, cadence, is_sporadic
 
 Entry = dict[str, Any]
+
+_LOOKBACK: int = Partitioning.model_fields["lookback"].default
+
+
+class Doubt(Enum):
+    """What the data cannot tell, and what to do about it."""
+
+    UNTIMED = (
+        "Lateness is not watched in {}. Where it matters, add a check such as"
+        " {{type: freshness, column: loaded_at, max_age: 2d}}."
+    )
+    REPLACED = (
+        'There is only one date in {}, so each load is taken to replace the last. Fit "max_age" to'
+        ' the job, or set a "partition" if history will be kept.'
+    )
+    SHORT = (
+        'The history is short in {}. If old partitions are dropped, set "expires_after" or a'
+        ' smaller "lookback" under "partition", or they will be reported as missing.'
+    )
+    KEYLESS = "Duplicates are not watched in {}: no key was found."
+
+
+@dataclass
+class Proposal:
+    entry: Entry
+    schema: Schema
+    doubts: set[Doubt] = field(default_factory=set)
 
 
 def find(engine: Engine[Any], globs: Sequence[str]) -> list[str]:
@@ -29,52 +60,91 @@ def propose(
     found: list[str],
     at: datetime,
     advance: Callable[[float], None],
-) -> tuple[list[Entry], dict[str, SourceError]]:
-    """An entry for each table that can be read, and the cause for each that cannot.
+) -> dict[str, Proposal | SourceError]:
+    """A proposal for each table, or why it cannot be read.
 
     Only an engine that costs nothing to read has its data looked at.
     """
-    entries, skipped = [], {}
+    proposals: dict[str, Proposal | SourceError] = {}
     with engine.connected():
         layouts = engine.outline([Table(name=name, source=source) for name in found], at)
         for name, layout in layouts.items():
             if isinstance(layout, SourceError):
-                skipped[name] = layout
+                proposals[name] = layout
             else:
                 entry = {"name": name, "source": source, **inference.infer(name, layout)}
-                keyed = [check for check in entry.pop("checks", ()) if isinstance(check, dict)]
-                with suppress(SourceError):  # its checks will report a table that cannot be read
-                    _find_partition(engine, entry, layout, at)
-                    keyed = keyed or _find_key(engine, entry, layout)
-                checks = [*default_checks(entry["kind"], "partition" in entry), *keyed]
-                entries.append({**entry, "checks": checks})
+                proposals[name] = _complete(engine, entry, layout, at)
             advance(1)
-    return entries, skipped
+    return proposals
 
 
-def _find_partition(engine: Engine[Any], entry: Entry, layout: Layout, at: datetime) -> None:
+def _complete(engine: Engine[Any], entry: Entry, layout: Layout, at: datetime) -> Proposal:
+    keyed = [check for check in entry.pop("checks", ()) if isinstance(check, dict)]
+    starts: list[datetime] = []
+    with suppress(SourceError):  # its checks will report a table that cannot be read
+        starts = _find_partition(engine, entry, layout, at)
+        keyed = keyed or _find_key(engine, entry, layout)
+    timed = []
+    if len(starts) == 1 and "column" in entry["partition"] and not engine.remote:
+        time = {k: v for k, v in entry.pop("partition").items() if k in ("column", "format")}
+        timed = [{"type": "freshness", **time, "max_age": allowed_age(starts[0].date(), at.date())}]
+        if not _is_timestamp(layout, time["column"]):
+            for check in keyed:  # so that it is still a key if tomorrow's rows are added
+                check["key"] = [time["column"], *check["key"]]
+    usual = default_checks(entry["kind"], "partition" in entry)
+    doubts = {
+        Doubt.UNTIMED: not timed and "freshness" not in usual,
+        Doubt.REPLACED: timed,
+        Doubt.SHORT: not timed and 0 < len(starts) <= _LOOKBACK,
+        Doubt.KEYLESS: not keyed and entry["kind"] != "live",
+    }
+    entry["checks"] = [*usual, *timed, *keyed]
+    return Proposal(entry, layout.facts.schema, {doubt for doubt, holds in doubts.items() if holds})
+
+
+def _is_timestamp(layout: Layout, column: str) -> bool:
+    stamps = (f for f in layout.facts.schema.fields if f.kind in (Kind.WALL_TIME, Kind.INSTANT))
+    return any(names.join(stamp.name) == column for stamp in stamps)
+
+
+def _find_partition(
+    engine: Engine[Any], entry: Entry, layout: Layout, at: datetime
+) -> list[datetime]:
+    """Sets or removes the entry's partition, and gives the starts of the periods that have data."""
     if entry["kind"] == "live":
-        return
+        return []
     if layout.partition and "partition" in entry:
         table = Table.model_validate(entry)
         stored = engine.outline([table], at)[table.name]
         pieces = stored.pieces if isinstance(stored, Layout) else ()
         spans = {piece.span for piece in pieces} - {ALL, UNDATED}
-        _set_cadence(entry, sorted(to_wall(span.start, table.timezone) for span in spans), at)
+        starts = _until(at, sorted(to_wall(span.start, table.timezone) for span in spans))
+        _set_cadence(entry, starts)
+        return starts
     if engine.remote or layout.partition:
-        return
+        return []
     from monitor.setup import profile
 
     named = entry.pop("partition", None)
+    choices = []
     for partition in filter(None, [named, *profile.time_columns(engine, layout)]):
         trial = {**entry, "partition": dict(partition)}
         with suppress(SourceError):
             days = profile.days(engine, Table.model_validate(trial), layout, at)
-            regular = _set_cadence(trial, days, at)
+            starts = _until(at, days)
+            regular = _set_cadence(trial, starts)
             # A telling name is enough for a young table, but not for one that skips days at will.
-            if regular or (partition is named and not is_sporadic([d.date() for d in days])):
-                entry["partition"] = trial["partition"]
-                return
+            if regular or (partition is named and not is_sporadic([d.date() for d in starts])):
+                # Dates that run into the future hide a late load, so they are a last resort.
+                if len(days) <= len(starts) + 1:
+                    choices = [(trial, starts)]
+                    break
+                choices.append((trial, starts))
+            elif len(days) == len(starts) == 1 and profile.names_a_load(partition["column"]):
+                choices.insert(0, (trial, starts))
+    trial, starts = choices[0] if choices else ({}, [])
+    entry |= trial
+    return starts
 
 
 def _find_key(engine: Engine[Any], entry: Entry, layout: Layout) -> list[Entry]:
@@ -86,14 +156,19 @@ def _find_key(engine: Engine[Any], entry: Entry, layout: Layout) -> list[Entry]:
     return [{"type": "duplicates", "key": list(map(names.join, key))}] if key else []
 
 
-def _set_cadence(entry: Entry, starts: list[datetime], at: datetime) -> bool:
+def _until(at: datetime, starts: list[datetime]) -> list[datetime]:
+    return [start for start in starts if start <= at.replace(tzinfo=None)]
+
+
+def _set_cadence(entry: Entry, starts: list[datetime]) -> bool:
     """Fits the partition setting to the periods that have data, and says if they are regular."""
     partition = entry["partition"]
-    starts = [start for start in starts if start <= at.replace(tzinfo=None)]
     every = partition.get("every", "day")
     found = cadence([start.date() for start in starts]) if every == "day" else None
     partition |= found or {"every": every}
     if starts:
         partition["start"] = Period(partition["every"]).label(starts[0])
+        if entry["kind"] == "snapshot" and partition["every"] == "month" and starts[-1].day > 1:
+            entry["kind"] = "derived"  # a snapshot would be due at the start of its month
     partition["due_after"] = inference.due_after(partition["every"], entry["kind"])
     return found is not None or (every != "day" and len(starts) > 2)

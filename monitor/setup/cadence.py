@@ -9,6 +9,8 @@ from checks.fields import WEEKDAYS
 _RECENT = 60
 _LEAST = 3
 _COVERAGE = 0.75
+_MONTH_END = 25
+"""No month's last working day comes before this one."""
 _MOST_GAPS = 5
 """Outages and holidays make a few. With more, expecting every day would only cry wolf."""
 
@@ -28,17 +30,30 @@ def cadence(days: list[date]) -> dict[str, Any] | None:
         options.insert(0, (keys, working))
     if len(weekdays) == 1:
         options.append(({"every": "week", "weekday": WEEKDAYS[weekdays.pop()]}, span[::7]))
-    if all(day.day == 1 for day in days):
-        options.append(({"every": "month"}, [day for day in span if day.day == 1]))
     for keys, expected in options:
-        if len(days) >= _COVERAGE * len(expected) and _gaps(days, expected) <= _MOST_GAPS:
+        if _fits(days, expected):
             return keys
+    months = sorted({day.replace(day=1) for day in days})
+    numbers = {min(day.day, _MONTH_END) for day in days}
+    if len(months) == len(days) and len(numbers) == 1:
+        firsts = [day for day in _every_day(months) if day.day == 1]
+        return {"every": "month"} if _fits(months, firsts) else None
     return None
+
+
+def allowed_age(load: date, today: date) -> str:
+    """For a table that shows only its last load: the shortest rhythm that explains its age."""
+    age = (today - load).days
+    return "2d" if age <= 1 else "9d" if age <= 7 else "35d"
 
 
 def is_sporadic(days: list[date]) -> bool:
     days = days[-_RECENT:]
     return bool(days) and _gaps(days, _every_day(days)) > _MOST_GAPS
+
+
+def _fits(days: list[date], expected: list[date]) -> bool:
+    return len(days) >= _COVERAGE * len(expected) and _gaps(days, expected) <= _MOST_GAPS
 
 
 def _every_day(days: list[date]) -> list[date]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from typing import Any
@@ -27,7 +28,9 @@ _MOST_CANDIDATES = 16
 _LONGEST_KEY = 4
 _LEAST_ROWS = 20
 _MOST_FAULTY = 0.05
-"""An id that repeats a little is a key with a fault, which the check should then report."""
+"""A table's own id that repeats a little is a key with a fault, which the check should report."""
+_STRAY_SHARE, _STRAY_ROWS = 0.01, 20
+"""So is any id with no more repeats than both of these in the whole table."""
 _BEYOND_CHANCE = 5
 _ID = r"(?:(.*)_)?(?:id|uuid|guid|key)"
 _OWN_IDS = ("", "document", "event", "message", "record", "row")
@@ -44,15 +47,21 @@ def find(engine: Engine[Any], table: Table, layout: Layout) -> list[str]:
     fields = fields[:_MOST_CANDIDATES]
     if not fields:
         return []
-    sample = _Sample(engine, table, layout, fields)
-    if sample.rows < _LEAST_ROWS:
+    whole = _sample(engine, table, layout, fields)
+    if whole.rows < _LEAST_ROWS:
         return []
-    for field in filter(_is_id, fields):
-        surplus = sample.surplus([field])
-        if surplus <= _MOST_FAULTY * sample.rows and (
-            _is_own_id(field, table) or sample.is_deliberate([field], surplus)
+    ids = sorted(
+        filter(_is_id, fields), key=lambda f: (not _is_own_id(f, table), whole.surplus([f]))
+    )
+    for field in ids:
+        if (
+            (_is_own_id(field, table) and whole.surplus([field]) <= _MOST_FAULTY * whole.rows)
+            or whole.twins([field]) <= min(_STRAY_SHARE * whole.rows, _STRAY_ROWS)
+            or ((sound := whole.sound([field])) and sound.is_deliberate([field]))
         ):
             return [field.name]
+    if not (sample := whole.sound(fields)):
+        return []
     key: list[Field] = []
     while not key or sample.surplus(key):
         if len(key) == min(_LONGEST_KEY, len(fields)):
@@ -63,37 +72,60 @@ def find(engine: Engine[Any], table: Table, layout: Layout) -> list[str]:
     for field in key[:-1]:  # the column that told most rows apart may have done so by chance
         if not sample.surplus(fewer := [each for each in key if each is not field]):
             key = fewer
-    return [field.name for field in key] if sample.is_deliberate(key, 0) else []
+    return [field.name for field in key] if sample.is_deliberate(key) else []
 
 
+@dataclass(frozen=True)
 class _Sample:
-    def __init__(
-        self, engine: Engine[Any], table: Table, layout: Layout, fields: Sequence[Field]
-    ) -> None:
-        step = table.partition and min(table.partition.every.length, timedelta(days=1))
-        sql = _sample_sql(engine.shape(table, layout), step, tuple(fields))
-        self._periods, *columns = fetch(engine, layout, sql, lambda c: c.fetchnumpy()).values()
-        self._columns: dict[Field, Hashes] = dict(zip(fields, columns, strict=True))
-        self.rows = len(self._periods)
+    periods: Hashes
+    columns: dict[Field, Hashes]
+    faults: int = 0
+    """How many partitions were left out for having repeats."""
+
+    @property
+    def rows(self) -> int:
+        return len(self.periods)
 
     def surplus(self, key: Sequence[Field]) -> int:
         """The rows that repeat a key within their partition."""
-        ordered = numpy.sort(self._mixed(key, self._periods))
+        ordered = numpy.sort(self._mixed(key, self.periods))
         return int(numpy.count_nonzero(ordered[1:] == ordered[:-1]))
 
-    def is_deliberate(self, key: Sequence[Field], surplus: int) -> bool:
+    def twins(self, key: Sequence[Field]) -> int:
+        """The pairs of rows that share a key, in any partitions."""
+        return _pairs(self._mixed(key, numpy.zeros_like(self.periods)))
+
+    def sound(self, key: Sequence[Field]) -> "_Sample | None":
+        """The partitions in which a key never repeats, if they hold most of its values."""
+        mixed = self._mixed(key, self.periods)
+        values, first, copies = numpy.unique(mixed, return_index=True, return_counts=True)
+        faulty = numpy.unique(self.periods[first[copies > 1]])
+        kept = ~numpy.isin(self.periods, faulty)
+        if kept.sum() < max(len(values) / 2, _LEAST_ROWS):
+            return None
+        columns = {field: hashes[kept] for field, hashes in self.columns.items()}
+        return _Sample(self.periods[kept], columns, len(faulty))
+
+    def is_deliberate(self, key: Sequence[Field]) -> bool:
         """Whether a key never repeats, or within partitions far less than chance would have it.
 
         A `user_id` that seldom comes twice in a day is not a key.
         """
-        twins = _pairs(self._mixed(key, numpy.zeros_like(self._periods)))
-        by_chance = twins * _pairs(self._periods) / (self.rows * (self.rows - 1) / 2)
-        return not twins or by_chance >= _BEYOND_CHANCE * (surplus + 1)
+        twins = self.twins(key)
+        by_chance = twins * _pairs(self.periods) / (self.rows * (self.rows - 1) / 2)
+        return not twins or by_chance >= _BEYOND_CHANCE * (self.faults + 1)
 
     def _mixed(self, key: Sequence[Field], hashes: Hashes) -> Hashes:
         for field in key:
-            hashes = hashes * numpy.uint64(31) + self._columns[field]
+            hashes = hashes * numpy.uint64(31) + self.columns[field]
         return hashes
+
+
+def _sample(engine: Engine[Any], table: Table, layout: Layout, fields: Sequence[Field]) -> _Sample:
+    step = table.partition and min(table.partition.every.length, timedelta(days=1))
+    sql = _sample_sql(engine.shape(table, layout), step, tuple(fields))
+    periods, *columns = fetch(engine, layout, sql, lambda c: c.fetchnumpy()).values()
+    return _Sample(periods, dict(zip(fields, columns, strict=True)))
 
 
 @lru_cache(maxsize=256)

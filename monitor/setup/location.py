@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from checks import names
+from monitor.engines.parquet.storage import SUFFIXES
 from monitor.errors import UserError
 
 FORMS = (
@@ -19,7 +21,9 @@ def settings_for(location: str, folder: Path) -> dict[str, Any]:
         path = Path(location).expanduser()
         if not path.exists():
             raise UserError(f"{location}: no such file or folder; a source is {FORMS}")
-        is_parquet = path.is_dir() or path.suffix.lower() in (".parquet", ".parq", ".pq")
+        is_parquet = path.is_dir() or path.suffix.lower() in SUFFIXES
+        if not is_parquet and not _is_duckdb(path):
+            raise UserError(f"{location}: this file is not DuckDB or Parquet; a source is {FORMS}")
         written = str(path) if path.is_absolute() else os.path.relpath(path, folder)
         return {"type": "parquet" if is_parquet else "duckdb", "path": written}
     url = urlsplit(location)
@@ -45,8 +49,29 @@ def settings_for(location: str, folder: Path) -> dict[str, Any]:
     raise UserError(f'unknown kind of source "{url.scheme}://"; a source is {FORMS}')
 
 
+def as_one_table(location: str) -> list[str]:
+    """The arguments with which `init` takes a Parquet folder as one table, if there are any."""
+    if "://" in location:
+        url = urlsplit(location)
+        above, _, name = url.path.rstrip("/").rpartition("/")
+        parent = url._replace(path=above).geturl()
+    else:
+        path = Path(location).expanduser()
+        path = path.resolve() if path.name in ("", "..") else path
+        parent, name = str(path.parent), path.name if path.is_dir() else ""
+    return [parent, "--tables", names.join(name)] if name else []
+
+
 def only_one_in(folder: Path) -> str:
     found = sorted(folder.glob("*.duckdb"))
     if len(found) != 1:
         raise UserError(f"name a source: {FORMS}")
     return str(found[0])
+
+
+def _is_duckdb(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(12).endswith(b"DUCK")
+    except OSError as error:
+        raise UserError(f"cannot open {path}: {error.strerror}") from None

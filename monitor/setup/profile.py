@@ -21,7 +21,9 @@ from monitor.sql.shape import RELATION, Shape
 
 _TIME_NAME = r"(.*_)?(date|day|dt|ds|month|snapshot|at|ts|time|timestamp)(_(key|id|ms|utc))?"
 _ARRIVAL = r"creat|event|ingest|insert|load|receiv|submi"
-_NOT_ARRIVAL = r"updated|modified|deleted|birth|expir|due|valid"
+_NOT_ARRIVAL = r"updated|modified|deleted|birth|expir|due|valid|expect|estimat|planned|promis"
+_LOAD = r"load|ingest|import|extract|refresh|sync|snapshot|as_?of|etl"
+_AHEAD = timedelta(days=60)
 _INSTANTS = {
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*": {},
     r"[12]\d{9}": {"format": "epoch_seconds"},
@@ -33,6 +35,10 @@ _INSTANTS = {
 def words(field: Field) -> str:
     """`CreatedAt` and `created_at` read alike."""
     return re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", field.name).lower()
+
+
+def names_a_load(column: str) -> bool:
+    return bool(re.search(_LOAD, column.lower()))
 
 
 def time_columns(engine: Engine[Any], layout: Layout) -> Iterator[dict[str, Any]]:
@@ -52,8 +58,8 @@ def time_columns(engine: Engine[Any], layout: Layout) -> Iterator[dict[str, Any]
 
 
 def days(engine: Engine[Any], table: Table, layout: Layout, at: datetime) -> list[datetime]:
-    """The midnights of the days that have rows, up to `at`."""
-    rows = fetch(engine, layout, _days_sql(engine.shape(table, layout), at))
+    """The midnights of the days that have rows, up to some weeks after `at`."""
+    rows = fetch(engine, layout, _days_sql(engine.shape(table, layout), at + _AHEAD))
     numbers = sorted(n for (n,) in rows if n is not None and n > 0)
     return [datetime(1970, 1, 1) + timedelta(days=number) for number in numbers]
 

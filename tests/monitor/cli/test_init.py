@@ -1,7 +1,11 @@
+import shlex
+from datetime import datetime
+
+import duckdb
 import pytest
 import yaml
 
-from tests.project import Project
+from tests.project import AT, Project
 from tests.warehouses import DuckDBWarehouse
 
 TABLES = """
@@ -13,6 +17,11 @@ CREATE TABLE weekly AS SELECT d::TEXT AS snapshot, 1.5 AS score FROM days WHERE 
 CREATE TABLE people AS SELECT n AS id, DATE '1980-01-01' + (n * n)::INT AS joined FROM range(50) r(n);
 CREATE TABLE "odd.name" (x INT); INSERT INTO "odd.name" VALUES (1);
 """  # noqa: E501
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    monkeypatch.setattr("monitor.cli.init.now", lambda: datetime.fromisoformat(AT))
 
 
 @pytest.fixture
@@ -59,6 +68,7 @@ def test_it_adds_tables_to_a_file_of_sources_and_replaces_nothing_unasked(projec
     ("source", "says"),
     [
         ("absent.duckdb", "no such file"),
+        (__file__, "a source is"),
         ("ftp://x", "unknown kind"),
         ("trino://u:p@h/c", "password"),
     ],
@@ -78,6 +88,13 @@ MOMENTS = "(SELECT range AS n, TIMESTAMP '2026-07-01' - INTERVAL (range * 10) MI
         ("t AS event_time, n % 200 AS user_id", {"column": "event_time"}, ["user_id"]),
         ("t::DATE AS day, n // 3 AS order_id, n % 3 AS line, hash(n) % 900 AS product_id", {"column": "day"}, ["order_id", "line"]),  # noqa: E501
         ("t::DATE + 3 AS delivery_date, t AS created_at", {"column": "created_at"}, None),
+        ("t::DATE + 5 AS delivery_date, t AS shipped_at", {"column": "shipped_at"}, None),
+        ("t::DATE + 5 AS day, t AS shipped_at", {"column": "shipped_at"}, None),
+        ("t::DATE + 5 AS day", {"column": "day"}, None),
+        ("t AS event_time, hash(n) % 50000 AS user_id", {"column": "event_time"}, None),
+        ("t AS event_time, n - (n % 30 = 1)::INT AS order_id", {"column": "event_time"}, None),
+        ("last_day(DATE '2026-05-01' - to_months(n::INT % 24)) AS as_of_date", {"every": "month"}, None),  # noqa: E501
+        ("last_day(DATE '2026-05-01' - to_months(n::INT % 24)) AS snapshot_date", {"every": "month"}, None),  # noqa: E501
         ("epoch_ms(t) AS ts", {"column": "ts", "format": "epoch_millis"}, None),
         ("strftime(t, '%Y-%m-%dT%H:%M:%SZ') AS CreatedAt, n AS EventId", {"column": "CreatedAt"}, ["EventId"]),  # noqa: E501
         ("strftime(t, '%Y%m%d')::INT AS date_key", {"format": "%Y%m%d"}, None),
@@ -106,3 +123,80 @@ def test_a_tables_own_id_is_proposed_even_with_a_fault(tmp_path):
     project = Project(tmp_path, warehouse.source)
     project.invoke("init", warehouse.source["path"])
     assert project.check()["duplicates"]["value"] == 1
+
+
+def initialised(folder, select):
+    """A project with one table, `things`, and what `init` said of it."""
+    warehouse = DuckDBWarehouse(folder)
+    with warehouse.connect() as connection:
+        connection.execute(f"CREATE TABLE things AS {select}")
+    project = Project(folder, warehouse.source)
+    return project, project.invoke("init", warehouse.source["path"]).stdout
+
+
+@pytest.mark.parametrize(("again", "surplus"), [("n = 5", 1), ("n < 100", 100)])
+@pytest.mark.parametrize("days", [5, 60])
+@pytest.mark.parametrize(
+    ("columns", "key"),
+    [
+        ("hash(n) % 9000 AS customer_id, n AS order_id", ["order_id"]),
+        ("n % 100 AS account_id", ["account_id"]),
+        ("n // 2 AS order_id, n % 2 AS line", ["order_id", "line"]),
+    ],
+)
+def test_a_key_is_found_despite_a_faulty_partition(tmp_path, columns, key, days, again, surplus):
+    rows = f"SELECT {columns}, DATE '2026-06-30' - (n // 100)::INT AS day FROM range({days}00) r(n)"
+    project, _ = initialised(tmp_path, f"{rows} UNION ALL {rows} WHERE {again}")
+    assert written(project)["main.things"]["checks"][-1]["key"] == key
+    assert project.check()["duplicates"]["value"] == surplus
+
+
+def test_an_id_with_a_stray_repeat_is_the_key_of_a_table_with_no_partitions(tmp_path):
+    project, said = initialised(tmp_path, "SELECT range % 999 AS order_id FROM range(1000)")
+    assert project.check()["duplicates"]["value"] == 1
+    assert "Lateness is not watched in main.things." in said
+    assert "# Lateness is not watched in main.things." in project.path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("loaded", "max_age", "status"),
+    [("2026-07-01", "2d", "pass"), ("2026-06-25", "9d", "pass"), ("2026-05-01", "35d", "fail")],
+)
+def test_a_table_that_is_loaded_whole_is_judged_by_its_age(tmp_path, loaded, max_age, status):
+    project, _ = initialised(tmp_path, f"SELECT TIMESTAMP '{loaded} 02:00' AS loaded_at")
+    assert written(project)["main.things"]["checks"][-1]["max_age"] == max_age
+    assert project.check()["freshness"]["status"] == status
+
+
+@pytest.mark.parametrize("load", ["CREATE OR REPLACE TABLE things AS", "INSERT INTO things"])
+def test_one_date_passes_whether_the_next_load_replaces_it_or_joins_it(tmp_path, load):
+    rows = "SELECT range AS sku, DATE '{}' AS snapshot_date FROM range(100)"
+    project, said = initialised(tmp_path, rows.format("2026-06-30"))
+    assert "only one date in main.things" in said
+    with duckdb.connect(project.source["path"]) as connection:
+        connection.execute(f"{load} {rows.format('2026-07-03')}")
+    assert project.check(at="2026-07-04T12:00Z").exit_code == 0
+    assert project.check(at="2026-07-07T12:00Z")["freshness"]["status"] == "fail"
+
+
+@pytest.mark.parametrize(("days", "hinted"), [(5, True), (30, False)])
+def test_a_short_history_gets_a_hint(tmp_path, days, hinted):
+    _, said = initialised(
+        tmp_path, f"SELECT DATE '2026-06-30' - range::INT AS day FROM range({days})"
+    )
+    assert ("expires_after" in said) is hinted
+
+
+@pytest.mark.parametrize("file", ["day=2026-06-{}/0.parquet", "orders_{}.parquet"])
+def test_a_folder_that_is_one_table_gets_the_command_to_run(tmp_path, file):
+    for day in (28, 29, 30):
+        path = tmp_path / "my lake/orders" / file.format(day)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        duckdb.execute(f"COPY (SELECT DATE '2026-06-{day}' AS day) TO '{path}'")
+    project = Project(tmp_path, {})
+    said = project.invoke("init", str(tmp_path / "my lake/orders")).output
+    _, *arguments = shlex.split(said.partition("run: ")[2].splitlines()[0])
+    done = project.invoke(*arguments)
+    assert list(written(project)) == ["orders"]
+    assert done.stdout.endswith(f"Next: tablewatch check -c {project.path}\n")
+    assert project.check().exit_code == 0
