@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from dashboards import selector
+from monitor.cli.options import Parsed
 from monitor.errors import UserError
 
 
@@ -24,6 +26,7 @@ from monitor.errors import UserError
 )
 @click.option(
     "--selector",
+    type=Parsed("matchers", selector.parse),
     default='job=~".*tablewatch.*"',
     help="Label matchers that pick tablewatch's scrape targets in the rules.",
 )

@@ -56,6 +56,30 @@ def test_options_reach_the_files(tmp_path):
         assert rule["annotations"]["runbook_url"].startswith("http://r#")
 
 
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [
+        ("job=foo", 'job="foo"'),
+        ("{job=~foo.*|bar, env != 'a,b',}", 'job=~"foo.*|bar", env!="a,b"'),
+        (r'a=~x\.y,b=~"x\.y",c=~"x\\.y",d=~`x\.y`', ", ".join(rf'{n}=~"x\\.y"' for n in "abcd")),
+        (r'a="",b="\""', r'a="", b="\""'),
+    ],
+)
+def test_a_selector_is_taken_as_meant(tmp_path, given, meant):
+    CliRunner().invoke(command, ["--out", str(tmp_path), "--selector", given])
+    written = yaml.safe_load((tmp_path / "rules/tablewatch.yaml").read_text())
+    assert written == rules(meant, "docs/runbook.md")
+
+
+@pytest.mark.parametrize(
+    "given",
+    ["", "foo", "a=", "a==b", 'a="b', "a=b c=d", "up{a=b}", "__name__=up", "a=~*b", "a=~(?!b)"],
+)
+def test_what_is_no_selector_is_refused(tmp_path, given):
+    done = CliRunner().invoke(command, ["--out", str(tmp_path), "--selector", given])
+    assert (done.exit_code, "--selector" in done.stderr, contents(tmp_path)) == (2, True, {})
+
+
 def test_a_folder_that_cannot_be_written_is_explained(tmp_path):
     (tmp_path / "rules").touch()
     with pytest.raises(UserError, match=r"cannot write .*rules"):
