@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
+from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 from statistics import multimode
@@ -16,6 +17,9 @@ from monitor.errors import UserError
 
 MAX_PERIODS = 50_000
 SHORTEST_STEP = timedelta(minutes=1)
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?)|$)")
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
+_CLOCK = re.compile(r"[ T](\d\d?)(:[\d:.]+)(?: ?([AP])M)?")
 
 
 @dataclass(frozen=True)
@@ -73,13 +77,15 @@ def read_counts(path: Path) -> Counts:
 
 def _rows(path: Path) -> Iterator[_Row]:
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise UserError(f"{path}: this is not UTF-8 text; save it as CSV in UTF-8") from None
+        # Times and counts are ASCII, so a byte of another encoding is in a column that is not read.
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}") from None
+    if lines and re.fullmatch(r'"?sep=.[",;]*', lines[0].strip(" "), re.IGNORECASE):
+        lines[0] = ""  # a hint for Excel; the header shows the same
     header = next((line for line in lines if line.strip()), "")
-    reader = csv.reader(lines, delimiter=max(",;\t|", key=header.count), skipinitialspace=True)
+    delimiter = max(",;\t|", key=header.count)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     try:
         records = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
@@ -90,21 +96,42 @@ def _rows(path: Path) -> Iterator[_Row]:
     if names.count("ts") != 1 or names.count("count") != 1:
         raise UserError(
             f"{path}:{line}: the first line must name the columns ts and count, separated by a "
-            f"comma, a semicolon, a tab or |; it is {header[:60]!r}"
+            f"comma, a semicolon, a tab or |, in UTF-8 and not UTF-16; it is {header[:60]!r}"
         )
+    ts, count = names.index("ts"), names.index("count")
     for line, cells in records[1:]:
+        if len(cells) <= max(ts, count) or any(cells[len(names) :]):
+            raise UserError(
+                f"{path}:{line}: {len(cells)} fields where the header has {len(names)}; "
+                f"give each column a field, and quote any that holds {delimiter!r}"
+            )
+    starts = _year_first([cells[ts] for _, cells in records[1:]])
+    counts = [cells[count] for _, cells in records[1:]]
+    # Where the comma is the decimal mark, spreadsheets put semicolons between fields.
+    decimal_comma = delimiter == ";" or (
+        delimiter != "," and all(text.endswith(",000") for text in counts if text)
+    )
+    for (line, _), start, rows in zip(records[1:], starts, counts, strict=True):
         where = f"{path}:{line}"
-        if len(cells) < len(names) or any(cells[len(names) :]):
-            raise UserError(f"{where}: {len(cells)} fields where the header has {len(names)}")
-        start, count = cells[names.index("ts")], cells[names.index("count")]
-        yield _Row(_start(start, where), _count(count, where), where)
+        yield _Row(_start(start, where), _count(rows, decimal_comma, where), where)
+
+
+def _year_first(texts: list[str]) -> list[str]:
+    """Turns round dates that end with the year, if a day past the 12th tells their order."""
+    dates = [found for text in texts if (found := _YEAR_LAST.match(text))]
+    day_first, month_first = (any(int(found[n]) > 12 for found in dates) for n in (1, 2))
+    if day_first == month_first:
+        return texts
+    order = r"\3-\2-\1" if day_first else r"\3-\1-\2"
+    return [_YEAR_LAST.sub(order, text) if _YEAR_LAST.match(text) else text for text in texts]
 
 
 def _start(text: str, where: str) -> datetime:
-    # A month's label has no day, and BigQuery ends its timestamps with " UTC".
-    iso = f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text.removesuffix(" UTC")
+    iso = text.upper().removesuffix(" UTC")  # as BigQuery ends its timestamps
+    if day := _YEAR_FIRST.match(iso):  # a month's label has no day
+        iso = f"{day[1]}-{day[2]:0>2}-{day[3] or 1:0>2}{iso[day.end() :]}"
     try:
-        start = datetime.fromisoformat(iso)
+        start = datetime.fromisoformat(_CLOCK.sub(_iso_clock, iso))
     except ValueError:
         start = None
     if start is None or not 1900 <= start.year < 9000:
@@ -115,12 +142,22 @@ def _start(text: str, where: str) -> datetime:
     return start
 
 
-def _count(text: str, where: str) -> int | None:
+def _iso_clock(clock: re.Match[str]) -> str:
+    hour, rest, half = clock.groups()
+    return f"T{int(hour) % 12 + 12 * (half == 'P') if half else hour:0>2}{rest}"
+
+
+def _count(text: str, decimal_comma: bool, where: str) -> int | None:
     if not text:
         return None
+    plain = text
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.00?)?", text):
+        plain = text if decimal_comma and text.count(",") == 1 else text.replace(",", "")
     # "1.000" is refused: it is a thousand in much of the world.
-    if whole := re.fullmatch(r"([0-9]{1,18})(\.00?)?", text):
-        return int(whole[1])
+    if re.fullmatch(r"[0-9]+([.,]00?)?|[0-9]([.,][0-9]+)?[Ee]\+?[0-9]{1,2}", plain):
+        number = Decimal(plain.replace(",", "."))
+        if number < 10**18 and number == int(number):
+            return int(number)
     raise UserError(
         f"{where}: count {text[:40]!r} is not a number of rows; "
         "write digits alone, or leave it blank if it is unknown"

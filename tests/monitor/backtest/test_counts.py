@@ -27,6 +27,9 @@ def read(tmp_path):
         "\n" + CLEAN.replace("\n", "\n,\n\n"),
         "ts,count\n2024-01-03,7\n2024-01-01,5\n2024-01-02,0",
         ',Count,TS\n0,5.0,"2024-01-01 00:00:00 UTC"\n1,0.0,20240102\n2,7.0,2024-01-03T00\n',
+        "ts,count\n2024-01-01 0:00,5\n2024/01/02,0\n2024.1.3 12:00:00 am,7\n",
+        *(f"sep={each}\n" + CLEAN.replace(",", each) for each in ",;\t"),
+        CLEAN.replace("count", "count,note"),
     ],
 )
 def test_other_spellings_give_the_clean_answer(read, text):
@@ -52,6 +55,45 @@ def test_other_spellings_give_the_clean_answer(read, text):
 def test_a_gap_is_unknown_not_zero(read, times, step, missing):
     series = read("ts,count\n" + "".join(f"{ts},1\n" for ts in times.split()))
     assert (series.step, series.counts, series.labels[2]) == (step, [1, 1, None, 1], missing)
+
+
+@pytest.mark.parametrize(
+    ("separator", "text", "count"),
+    [
+        (",", '"104,550"', 104_550),
+        (",", '"1,000.00"', 1_000),
+        (",", "1.04550E+05", 104_550),
+        (",", "1e+05", 100_000),
+        ("\t", "104,550", 104_550),
+        (";", "1,104,550", 1_104_550),
+        (";", "1,04550E+05", 104_550),
+        (";", "550,00", 550),
+        (";", "104,550", None),
+        ("\t", "104,000", None),
+        (",", '"104,55"', None),
+        (",", "1.045505E+05", None),
+        (",", "1E+99", None),
+    ],
+)
+def test_a_spreadsheets_number_is_read_if_it_has_one_meaning(read, separator, text, count):
+    text = f"ts{separator}count\n2024-01-01{separator}{text}\n"
+    if count:
+        assert read(text).counts == [count]
+    else:
+        with pytest.raises(UserError, match="not a number of rows"):
+            read(text)
+
+
+@pytest.mark.parametrize(
+    "times", ["1/12/2024 1:00 PM|1/13/2024 1:00 PM", "12.01.2024 13:00|13.01.2024 13:00"]
+)
+def test_a_day_past_the_twelfth_tells_the_order_of_dates(read, times):
+    series = read("ts,count\n" + "".join(f"{ts},1\n" for ts in times.split("|")))
+    assert series.starts == [datetime(2024, 1, 12, 13), datetime(2024, 1, 13, 13)]
+
+
+def test_the_encoding_of_an_unused_column_does_not_matter(read):
+    assert read("note,ts,count\nété,2024-01-01,5\n", "cp1252").counts == [5]
 
 
 def test_a_blank_count_is_unknown(read):
@@ -85,7 +127,7 @@ def test_bad_input_names_its_cause(read, text, message):
 
 
 def test_another_encoding_or_no_file_is_refused(read, tmp_path):
-    with pytest.raises(UserError, match="not UTF-8"):
+    with pytest.raises(UserError, match="not UTF-16"):
         read(CLEAN, "utf-16")
     with pytest.raises(UserError, match="No such file"):
         read_counts(tmp_path / "absent.csv")
