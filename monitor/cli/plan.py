@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 from collections.abc import Iterator
 from datetime import datetime
@@ -12,6 +13,9 @@ from monitor.cli import NOT_CHECKED
 from monitor.cli.options import at_option, config_option, format_option
 from monitor.cli.session import open_session
 from monitor.plan import ASSUMPTIONS, Plan, over_budget, plan
+
+_FILE = r"'(?:[^']|'')*+'"
+_FILES = re.compile(rf"(?<=read_parquet\(\[)({_FILE})((?:, {_FILE}){{2,}})")
 
 
 @click.command()
@@ -77,10 +81,19 @@ def _as_text(plan: Plan) -> Iterator[str]:
     for read in plan.first:
         bill = read.bytes and f"{size(read.bytes)} ({_dollars(read.dollars(read.bytes))}) "
         yield f"  {bill or ''}{read.when}:"
-        yield from (f"    {printable(line)}" for line in (read.sql or "").splitlines())
+        yield from (f"    {printable(line)}" for line in _abridged(read.sql or "").splitlines())
     if not plan.first and not plan.errors:
         yield "  no query: metadata answers every check that is due"
     yield ""
+
+
+def _abridged(sql: str) -> str:
+    """With only the first of a list of files. The JSON form has them all."""
+
+    def first(files: re.Match[str]) -> str:
+        return f"{files[1]} /* and {len(re.findall(_FILE, files[2])):,} more files */"
+
+    return _FILES.sub(first, sql)
 
 
 def _dollars(amount: float) -> str:
