@@ -6,11 +6,11 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from checks import names
+from checks.names import matches
 from checks.partitioning import Partitioning
 from checks.periods import Span
 from checks.table import Table
 from checks.wording import suggestion
-from monitor.discovery import matches
 from monitor.engines.engine import Engine, Layouts
 from monitor.engines.layout import Layout
 from monitor.errors import SourceError, Unreachable, UserError

@@ -35,7 +35,7 @@ _PAGE = 1_000
 _FAILURES = (GoogleAPIError, GoogleAuthError, RequestException)
 
 
-class Listed(NamedTuple):
+class Entry(NamedTuple):
     table: str
     created: int
 
@@ -69,11 +69,11 @@ class Api:
             found = client.list_datasets(project, page_size=_PAGE, **self._patience)
             return [dataset.dataset_id for dataset in found]
 
-    def tables(self, project: str, dataset: str) -> list[Listed]:
+    def tables(self, project: str, dataset: str) -> list[Entry]:
         with self._call() as client:
             reference = bigquery.DatasetReference(project, dataset)
             found = client.list_tables(reference, page_size=_PAGE, **self._patience)
-            return [Listed(t.table_id, int(t.to_api_repr().get("creationTime", 0))) for t in found]
+            return [Entry(t.table_id, int(t.to_api_repr().get("creationTime", 0))) for t in found]
 
     def resource(self, address: Address) -> dict[str, Any]:
         with self._call() as client:

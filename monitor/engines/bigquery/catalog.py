@@ -42,7 +42,7 @@ def table_names(api: Api, project: str, glob: str) -> list[str]:
     project = Address.parse(sample, project).project
     datasets = [dataset_glob]
     if is_glob:
-        datasets = [each for each in api.datasets(project) if names.matches(each, dataset_glob)]
+        datasets = [each for each in api.datasets(project) if names.fits(each, dataset_glob)]
     found: list[str] = []
     for dataset, listed in api.each(lambda each: api.tables(project, each), datasets).items():
         if is_glob and isinstance(listed, Withheld):

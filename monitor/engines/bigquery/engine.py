@@ -20,7 +20,7 @@ from monitor.engines.bigquery.listing import Listings, Wanted
 from monitor.engines.bigquery.reasons import OverCap, TimedOut
 from monitor.engines.bigquery.resource import Resource
 from monitor.engines.bigquery.spending import Spending
-from monitor.engines.bigquery.survey import Listings, Survey
+from monitor.engines.bigquery.survey import Listed, Survey
 from monitor.engines.engine import Engine, Layouts, Row
 from monitor.engines.layout import Layout
 from monitor.engines.scan import Scan
@@ -61,7 +61,7 @@ class BigQueryEngine(Engine[BigQuerySource]):
         return found
 
     def describe(self, tables: Sequence[Table], at: datetime, costs: dict[str, Cost]) -> Layouts:
-        def list_(wanted: Wanted, payers: dict[Address, str]) -> Listings:
+        def list_(wanted: Wanted, payers: dict[Address, str]) -> Listed:
             return Listings(self._api, self.notes).get(
                 wanted,
                 lambda sql, cost: self._query(sql, cost, at),

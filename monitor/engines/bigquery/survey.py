@@ -18,7 +18,7 @@ from monitor.engines.layout import Layout
 from monitor.engines.source import Notes
 from monitor.errors import SourceError
 
-Listings = Mapping[Address, Listing | SourceError]
+Listed = Mapping[Address, Listing | SourceError]
 
 
 class Survey:
@@ -56,9 +56,7 @@ class Survey:
                 layouts[name] = finish(sketch) if sketch.is_listed else sketch.unlisted()
         return layouts
 
-    def full(
-        self, notes: Notes, list_: Callable[[Wanted, dict[Address, str]], Listings]
-    ) -> Layouts:
+    def full(self, notes: Notes, list_: Callable[[Wanted, dict[Address, str]], Listed]) -> Layouts:
         """`list_` gets the tables to list, and for each the watched table that pays for it."""
         keys = {name: f"behind {view.resource.address}" for name, view in self._views.items()}
         noted = notes.get(list(keys.values())) if keys else {}
@@ -126,12 +124,12 @@ def _identity(view: MaterializedView) -> str:
     return f"{view.resource.created} {view.watermark}"
 
 
-def _listing(resource: Resource, listed: Listings) -> Listing:
+def _listing(resource: Resource, listed: Listed) -> Listing:
     listing = listed[resource.address]
     if isinstance(listing, SourceError):
         raise type(listing)(f"cannot list partitions: {listing}")
     return listing
 
 
-def _writes(bases: Iterable[Resource], listed: Listings) -> dict[Address, Iterable[datetime]]:
+def _writes(bases: Iterable[Resource], listed: Listed) -> dict[Address, Iterable[datetime]]:
     return {b.address: list(map(from_millis, _listing(b, listed).writes)) for b in bases}
