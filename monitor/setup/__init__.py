@@ -66,16 +66,26 @@ def propose(
     Only an engine that costs nothing to read has its data looked at.
     """
     proposals: dict[str, Proposal | SourceError] = {}
+
+    def inspect(name: str) -> None:
+        layout = layouts[name]
+        if isinstance(layout, SourceError):
+            proposals[name] = layout
+        else:
+            entry = {"name": name, "source": source, **inference.infer(name, layout)}
+            proposals[name] = _complete(engine, entry, layout, at)
+        advance(1)
+
     with engine.connected():
         layouts = engine.outline([Table(name=name, source=source) for name in found], at)
-        for name, layout in layouts.items():
-            if isinstance(layout, SourceError):
-                proposals[name] = layout
-            else:
-                entry = {"name": name, "source": source, **inference.infer(name, layout)}
-                proposals[name] = _complete(engine, entry, layout, at)
-            advance(1)
-    return proposals
+        if not engine.remote:
+            from monitor.setup import profile
+
+            profile.spread_small(engine, layouts, inspect)
+        for name in layouts:
+            if name not in proposals:
+                inspect(name)
+    return {name: proposals[name] for name in layouts}
 
 
 def _complete(engine: Engine[Any], entry: Entry, layout: Layout, at: datetime) -> Proposal:
@@ -85,7 +95,7 @@ def _complete(engine: Engine[Any], entry: Entry, layout: Layout, at: datetime) -
         starts = _find_partition(engine, entry, layout, at)
         keyed = keyed or _find_key(engine, entry, layout)
     timed = []
-    if len(starts) == 1 and "column" in entry["partition"] and not engine.remote:
+    if len(starts) == 1 and "column" in entry["partition"] and not layout.partition:
         time = {k: v for k, v in entry.pop("partition").items() if k in ("column", "format")}
         timed = [{"type": "freshness", **time, "max_age": allowed_age(starts[0].date(), at.date())}]
         if not _is_timestamp(layout, time["column"]):

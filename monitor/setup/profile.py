@@ -1,7 +1,7 @@
 """Looks at an embedded engine's data for a table's time column."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Any
@@ -13,8 +13,8 @@ from checks.periods import ALL, Span
 from checks.schema import TIMES, Field, Kind
 from checks.table import Table
 from monitor.engines import hive
-from monitor.engines.embedded import EmbeddedEngine
-from monitor.engines.engine import Engine
+from monitor.engines.embedded import CORES, EmbeddedEngine
+from monitor.engines.engine import Engine, Layouts
 from monitor.engines.layout import Layout
 from monitor.sql import terms
 from monitor.sql.shape import RELATION, Shape
@@ -23,6 +23,7 @@ _TIME_NAME = r"(.*_)?(date|day|dt|ds|month|snapshot|at|ts|time|timestamp)(_(key|
 _ARRIVAL = r"creat|event|ingest|insert|load|receiv|submi"
 _NOT_ARRIVAL = r"updated|modified|deleted|birth|expir|due|valid|expect|estimat|planned|promis"
 _LOAD = r"load|ingest|import|extract|refresh|sync|snapshot|as_?of|etl"
+_SMALL_ROWS = 200_000
 _AHEAD = timedelta(days=60)
 _INSTANTS = {
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d.*": {},
@@ -79,6 +80,17 @@ def ticks(shape: Shape, step: timedelta) -> exp.Expr:
 def fetch(engine: Engine[Any], layout: Layout, sql: str, *read: Any) -> Any:
     assert isinstance(engine, EmbeddedEngine)
     return engine.fetch(sql.replace(RELATION, engine.relation(layout, [ALL])), *read)
+
+
+def spread_small(engine: Engine[Any], layouts: Layouts, work: Callable[[str], None]) -> None:
+    """Works side by side on the tables that are too small to keep every core busy.
+
+    Those with stored partitions are left out: only the connected thread may list them.
+    """
+    assert isinstance(engine, EmbeddedEngine)
+    sizes = {n: e.size for n, e in layouts.items() if isinstance(e, Layout) and not e.partition}
+    engine.spread(work, [name for name, size in sizes.items() if size and size <= _SMALL_ROWS])
+    engine.allow(CORES, engine.source.memory_limit)
 
 
 def _spelling_of(values: Sequence[str]) -> dict[str, Any]:
