@@ -24,7 +24,7 @@ from checks.wording import suggestion
 from monitor.engines import hive
 from monitor.engines.embedded import Connection, EmbeddedEngine
 from monitor.engines.layout import Layout, Piece, digest
-from monitor.engines.parquet import ParquetSource
+from monitor.engines.parquet import ParquetSource, footers
 from monitor.engines.parquet.reading import Columns, Reading, key_types, quoted
 from monitor.engines.parquet.storage import SUFFIXES, Children, Disk, File, Storage, Tree, is_data
 from monitor.engines.scan import Scan
@@ -109,12 +109,19 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
         return layout.reading.sql(files) if files else _no_rows(layout.facts.schema)
 
     def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
-        for scan in scans:
-            assert isinstance(scan.layout, _Layout)
-            # Widening opens each file once more, so it is left to the scans that it can change.
-            if scan.layout.reading.may_round(" ".join(branch.sql for branch in scan.branches())):
-                scan.layout = self.widened(scan.layout, sorted({*chain(*scan.needs.values())}))
-        super().measure(scans, advance)
+        with self.connected():
+            rest = [left for scan in scans if (left := self._prepare(scan)).needs]
+            advance(len(scans) - len(rest))
+            super().measure(rest, advance)
+
+    def _prepare(self, scan: Scan) -> Scan:
+        """Learns what footers can tell, and returns what is left to measure."""
+        assert isinstance(scan.layout, _Layout)
+        reading = scan.layout.reading
+        # Widening opens each file once more, so it is left to the scans that it can change.
+        if reading.may_round(" ".join(branch.sql for branch in scan.branches())):
+            scan.layout = self.widened(scan.layout, sorted({*chain(*scan.needs.values())}))
+        return footers.skim(scan, reading.keys, self._storage, self.fetch)
 
     def widened(self, layout: Layout, spans: Sequence[Span]) -> Layout:
         assert isinstance(layout, _Layout)

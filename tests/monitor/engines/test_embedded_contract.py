@@ -1,6 +1,7 @@
 import pytest
 
 from monitor.engines import embedded, repeats
+from monitor.engines.parquet import footers
 from tests.contract import EngineContract
 from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
 
@@ -15,6 +16,13 @@ class TestParquet(EngineContract):
     @pytest.fixture
     def warehouse(self, tmp_path):
         return ParquetWarehouse(tmp_path)
+
+
+class TestLargeFiles(TestParquet):
+    @pytest.fixture(autouse=True)
+    def _lower_thresholds(self, monkeypatch):
+        monkeypatch.setattr(footers, "_LEAST_BYTES", 0)
+        monkeypatch.setattr(footers, "_MOST_FILES", 2)
 
 
 class TestLargeTables(TestDuckDB):

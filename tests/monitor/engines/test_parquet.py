@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from monitor.engines import embedded, hive
+from monitor.engines.parquet import footers
 from tests import gcs
 from tests.contract import outcome
 from tests.integration.servers.process import answers, free_port, running
@@ -87,6 +88,24 @@ def test_no_number_is_rounded_to_the_newest_files_type(project, lake, column):
     assert outcome(report["duplicates"]) == ("pass", 0, [])
     assert outcome(report["range"]) == ("fail", 1, ["2026-06-29"])
     assert project.invoke("diff", "t", "u", "--ignore", "meta").exit_code == 1
+
+
+@pytest.mark.parametrize("statistics", [True, False])
+def test_large_files_give_the_newest_time_that_a_scan_does(project, lake, monkeypatch, statistics):
+    watch(project, [{"type": "freshness", "column": "ts", "max_age": "1d"}], lookback=4)
+    for path, times in {
+        "day=2026-06-29/a": [datetime(2099, 1, 1), datetime(2099, 1, 2), datetime(2026, 6, 29)],
+        "day=2026-06-30/a": [datetime(2026, 6, 30, 5), None],
+        "day=2026-06-30/b": [datetime(2026, 6, 30, 12), datetime(2026, 6, 30, 1)],
+    }.items():
+        pq.write_table(pa.table({"ts": times}), lake(path), write_statistics=statistics)
+    for _ in ("as they are", "beside a file that lacks the column"):
+        scanned = project.check("--rescan")["freshness"]
+        assert scanned["details"] == {"newest": "2026-06-30T12:00:00Z", "future_rows": 2}
+        with monkeypatch.context() as patch:
+            patch.setattr(footers, "_LEAST_BYTES", 0)
+            assert project.check("--rescan")["freshness"] == scanned
+        os.utime(lake("day=2026-06-28/a", id=[1]), (0, 0))
 
 
 def test_a_backfill_or_a_mistyped_date_does_not_set_the_columns(project, lake):

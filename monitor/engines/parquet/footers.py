@@ -1,0 +1,92 @@
+"""Takes the newest times of large files from their footers.
+
+DuckDB answers `max` from a file's statistics where those are exact, but only when asked about that
+file alone. Whatever this cannot settle is left for the scan.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+from sqlglot import exp
+
+from checks.measures import Cells, Measure, Newest
+from checks.periods import Span
+from checks.schema import TIMES, Field
+from monitor.engines.engine import Row
+from monitor.engines.parquet.reading import quoted
+from monitor.engines.parquet.storage import File, Storage
+from monitor.engines.scan import Scan
+from monitor.errors import BadQuery
+from monitor.sql import aggregates, terms
+
+Fetch = Callable[[str], Sequence[Row]]
+
+_LEAST_BYTES = 1_000_000
+"""In the average file. Reading a smaller one's column is quicker than asking about it alone."""
+_MOST_FILES = 500
+"""In one statement."""
+
+
+def skim(scan: Scan, keys: Iterable[str], storage: Storage, fetch: Fetch) -> Scan:
+    """Fills in what it can, and returns the rest. `keys` are the columns that folders give."""
+    rest = dict(scan.needs)
+    for measure in scan.needs:
+        if (column := _time_column(scan, measure)) and column.name not in keys:
+            for files in _batches(scan, scan.needs[measure]):
+                with suppress(BadQuery):  # a file lacks the column, or is half-written
+                    patterns = {span: list(map(storage.pattern, files[span])) for span in files}
+                    found = _newest(scan, measure, column, patterns, fetch)
+                    scan.cells.setdefault(measure, {}).update(found)
+                    scan.touched.update(span for span in found if found[span][0] is not None)
+                    rest[measure] = tuple(span for span in rest[measure] if span not in found)
+    return scan.part({measure: spans for measure, spans in rest.items() if spans})
+
+
+def _time_column(scan: Scan, measure: Measure[Any]) -> Field | None:
+    if not isinstance(measure, Newest) or measure.filters:
+        return None
+    field, *nested = scan.shape.schema.find(measure.time.columns[0])
+    return field if field.kind in TIMES and not nested else None
+
+
+def _batches(scan: Scan, spans: Sequence[Span]) -> Iterator[dict[Span, list[File]]]:
+    """The spans that hold whole, large files."""
+    batch: dict[Span, list[File]] = {}
+    for span in spans:
+        pieces = scan.layout.touching(span)
+        files = [file for piece in pieces for _, file in piece.files]
+        is_large = sum(file.size for file in files) > _LEAST_BYTES * len(files)
+        if is_large and len(files) <= _MOST_FILES and all(span.contains(p.span) for p in pieces):
+            if len(files) + sum(map(len, batch.values())) > _MOST_FILES:
+                yield batch
+                batch = {}
+            batch[span] = files
+    if batch:
+        yield batch
+
+
+def _newest(
+    scan: Scan,
+    measure: Measure[Any],
+    column: Field,
+    patterns: dict[Span, list[str]],
+    fetch: Fetch,
+) -> dict[Span, Cells]:
+    """Measures each file's greatest value in place of its rows. That cannot count future rows."""
+    dialect, spans = scan.shape.dialect, list(patterns)
+    name = terms.quote(dialect, column.name)
+    # COALESCE refuses a file that has the time as text, whose greatest need not be the newest.
+    value = f"CAST(coalesce(max({name}), CAST(NULL AS {column.type})) AS {column.type})"
+    greatest = " UNION ALL ".join(
+        f"SELECT {number} AS tablewatch_span, {value} AS {name}"
+        f" FROM read_parquet({quoted(pattern)}, hive_partitioning = false)"
+        for number, span in enumerate(spans)
+        for pattern in patterns[span]
+    )
+    aggregate = aggregates.aggregate(measure, scan.shape, scan.at)
+    select = terms.render(exp.select("tablewatch_span", *aggregate.columns), dialect)
+    rows = fetch(f"{select} FROM ({greatest}) AS t GROUP BY 1")
+    scan.cost.queries += 1
+    found = {spans[number]: aggregate.cells(values) for number, *values in rows}
+    return {span: cells for span, cells in found.items() if not measure.read(cells).future_rows}
