@@ -86,6 +86,7 @@ def by_hand(shape: Shape, folder: Path) -> tuple[float, int]:
         "submission_date" if shape.every == "day" else "date_trunc('hour', submission_timestamp)"
     )
     with duckdb.connect(folder / "data.duckdb", read_only=True) as connection:
+        connection.execute(f"SET memory_limit = '{shape.memory_limit}'")
         for number in range(shape.tables):
             table = f"'{folder}/lake/t0/**/*.parquet'" if shape.files_per_day else f"t{number}"
             rows = connection.execute(

@@ -14,6 +14,8 @@ WORK = Path(os.environ.get("TABLEWATCH_BENCH_DIR", Path(__file__).parent / ".wor
 """Keeps generated data and the peers' environments between runs."""
 TABLEWATCH = str(Path(sys.executable).with_name("tablewatch"))
 AT = "2026-07-01T12:00Z"
+_INSTALLED = {"PYTHONDONTWRITEBYTECODE": ""}
+"""A checkout's bytecode must be cached, as an installed program's is."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def timed(*command, cwd=None, env=None, allowed=(0, 1)) -> Timing:
             stdout=output,
             stderr=errors,
             cwd=cwd,
-            env=os.environ | (env or {}),
+            env=os.environ | _INSTALLED | (env or {}),
         )
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
