@@ -27,7 +27,6 @@ from monitor.store import Store
 from monitor.store.notes import StoredNotes
 
 _NOTE = "discovery"
-matches = names.matches
 
 
 class Discovery:

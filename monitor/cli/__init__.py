@@ -29,7 +29,7 @@ COMMANDS = {
     "backtest": "Replay the learned row-count range over history.",
 }
 BAD_USAGE, NOT_CHECKED = 2, 3
-YOUNG_OBJECTS = 200_000
+YOUNG_OBJECTS = 400_000
 """Between collections. Commands build many objects and free few, so more would only cost time."""
 
 

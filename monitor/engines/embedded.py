@@ -36,6 +36,10 @@ _LEAN_MEMORY_PER_CORE = 128 * 2**20
 _ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 
+def _rows(cursor: Connection, sql: str) -> list[Row]:
+    return list(cursor.execute(sql).fetchall())
+
+
 class EmbeddedEngine(Engine[S]):
     remote = False
 
@@ -104,7 +108,7 @@ class EmbeddedEngine(Engine[S]):
         rows: list[Row] = self.fetch(sql)
         return rows
 
-    def fetch(self, sql: str, read: Callable[[Connection], Any] = Connection.fetchall) -> Any:
+    def fetch(self, sql: str, read: Callable[[Connection, str], Any] = _rows) -> Any:
         assert self._connection, "called outside connected()"
         threads, memory = self._allowed
         with self._connection.cursor() as cursor:
@@ -114,7 +118,7 @@ class EmbeddedEngine(Engine[S]):
             try:
                 if self._cancelled:
                     raise duckdb.InterruptException
-                return read(cursor.execute(sql))
+                return read(cursor, sql)
             except duckdb.Error as error:
                 starved = isinstance(error, duckdb.OutOfMemoryException)
                 if not starved or memory >= self.source.memory_limit:

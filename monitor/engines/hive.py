@@ -42,7 +42,8 @@ def span_of(keys: Keys, table: Table) -> Span:
 
 
 def span_on(keys: Keys, time: TimeColumn, zone: tzinfo = UTC) -> Span:
-    return _span_of(tuple(keys.items()), time, zone)
+    named = {column.casefold() for column in time.columns}
+    return _span_of(tuple(item for item in keys.items() if item[0].casefold() in named), time, zone)
 
 
 @lru_cache(maxsize=16_384)

@@ -171,19 +171,24 @@ def _screen(
 
     shape = scan.shape
     hashed = aggregates.hashed(measure, shape)
-    short = terms.fill("CAST(x >> 13 AS BIGINT)", shape.dialect, x=hashed)
-    tagged = short * _SPANS_PER_CHUNK + shape.index(chunk)  # the low bits say which span
+    short = terms.fill(
+        f"(x & CAST({2**64 - _SPANS_PER_CHUNK} AS UBIGINT))", shape.dialect, x=hashed
+    )
+    # The low bits say which span.
+    tagged = terms.fill("x | CAST(y AS UBIGINT)", shape.dialect, x=short, y=shape.index(chunk))
     select = branches.keyed_rows(measure, shape, chunk).select(tagged.as_("h"), copy=False)
     sql = terms.render(select, shape.dialect).replace(RELATION, engine.relation(scan.layout, chunk))
-    hashes = engine.fetch(sql, lambda cursor: cursor.fetchnumpy()["h"])
+    hashes = engine.fetch(sql, lambda cursor, sql: cursor.sql(sql).fetchnumpy()["h"])
     scan.cost.queries += 1
     hashes.sort()
     repeated = hashes[1:][hashes[1:] == hashes[:-1]]
+    del hashes
     if not len(repeated):
         return None
-    spans = tuple(chunk[n] for n in numpy.flatnonzero(numpy.bincount(repeated % _SPANS_PER_CHUNK)))
+    tags = repeated.astype(numpy.uint16) % _SPANS_PER_CHUNK
+    spans = tuple(chunk[n] for n in numpy.flatnonzero(numpy.bincount(tags)))
     if len(repeated) > _MOST_LISTED_HASHES:
         return measure, spans
-    listed = ", ".join(map(str, set((repeated // _SPANS_PER_CHUNK).tolist())))
+    listed = ", ".join(map(str, set((repeated - tags).tolist())))
     narrowing = f"{terms.render(short, shape.dialect)} IN ({listed})"
     return replace(measure, filters=(*measure.filters, narrowing)), spans

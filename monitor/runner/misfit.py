@@ -4,11 +4,14 @@ Filters compare such a column as text, so its rows would seem absent, and nothin
 parse. It is looked for only when the newest due partition seems empty.
 """
 
+from functools import lru_cache
+
 from checks.measures import Extent, Nulls, Rows, Unmatched
 from checks.periods import ALL, BEGINNING, Span
 from checks.schema import ColumnError, Kind
 from monitor.errors import SourceError
 from monitor.runner.subject import Subject
+from monitor.sql.shape import Shape
 
 _ROWS = Rows(over=Extent.TABLE)
 
@@ -16,7 +19,7 @@ _ROWS = Rows(over=Extent.TABLE)
 def suspect(subject: Subject, newest: Span) -> None:
     """Asks how many of the column's values fit, if there is reason to."""
     counts = (cells.get(newest) for m, cells in subject.cells.items() if isinstance(m, Rows))
-    if any(count and count[0] for count in counts) or not (found := _measures(subject)):
+    if any(count and count[0] for count in counts) or not (found := _measures(subject.shape)):
         return
     layout = subject.layout
     is_costly = subject.engine.remote and (layout.kind or layout.always_billed)
@@ -26,7 +29,7 @@ def suspect(subject: Subject, newest: Span) -> None:
 
 
 def error_of(subject: Subject) -> SourceError | None:
-    found = _measures(subject)
+    found = _measures(subject.shape)
     if not found or not all(ALL in subject.cells.get(m, ()) for m in (_ROWS, *found)):
         return None
     rows, nulls, misfits = (subject.cells[measure][ALL][0] for measure in (_ROWS, *found))
@@ -35,12 +38,13 @@ def error_of(subject: Subject) -> SourceError | None:
     return SourceError(f'no value of {found[0].column} is written as expected: set its "format"')
 
 
-def _measures(subject: Subject) -> tuple[Nulls, Unmatched] | None:
-    time = subject.shape.time
+@lru_cache(maxsize=4_096)
+def _measures(shape: Shape) -> tuple[Nulls, Unmatched] | None:
+    time = shape.time
     if time is None or not time.regex:
         return None
     try:
-        if subject.shape.schema.find(column := time.columns[0])[-1].kind is not Kind.TEXT:
+        if shape.schema.find(column := time.columns[0])[-1].kind is not Kind.TEXT:
             return None
     except ColumnError:
         return None

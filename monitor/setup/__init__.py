@@ -8,12 +8,12 @@ from enum import Enum
 from typing import Any
 
 from checks import names
+from checks.names import matches
 from checks.partitioning import Partitioning
 from checks.periods import ALL, UNDATED, Period, to_wall
 from checks.schema import Kind, Schema
 from checks.table import Table, default_checks
 from monitor import inference
-from monitor.discovery import matches
 from monitor.engines.engine import Engine
 from monitor.engines.layout import Layout
 from monitor.errors import SourceError

@@ -124,7 +124,7 @@ class _Sample:
 def _sample(engine: Engine[Any], table: Table, layout: Layout, fields: Sequence[Field]) -> _Sample:
     step = table.partition and min(table.partition.every.length, timedelta(days=1))
     sql = _sample_sql(engine.shape(table, layout), step, tuple(fields))
-    periods, *columns = fetch(engine, layout, sql, lambda c: c.fetchnumpy()).values()
+    periods, *columns = fetch(engine, layout, sql, lambda c, q: c.execute(q).fetchnumpy()).values()
     return _Sample(periods, dict(zip(fields, columns, strict=True)))
 
 

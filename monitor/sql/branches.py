@@ -21,6 +21,8 @@ from monitor.sql.dialect import Dialect
 from monitor.sql.shape import RELATION, Shape
 
 _TAG = "tablewatch_branch"
+_MOST_STREAMED = 10
+"""Tables in one aggregation. It is set up anew for each, so many tiny ones are gathered first."""
 Need = tuple[Measure[Any], tuple[Span, ...]]
 Reader = tuple[Measure[Any], slice, Callable[[Cells], Cells]]
 
@@ -75,6 +77,8 @@ def statement(branches: Iterable[tuple[Branch, str]], sharing: Dialect | None = 
         if sharing and len(group) > 1:
             each = (f"SELECT {number} AS {_TAG}, * FROM {one}" for number, one in group.items())
             sql, head, relation = _shared(branch, sharing), "b.*", f"({' UNION ALL '.join(each)})"
+            if len(group) > _MOST_STREAMED:
+                relation = f"(WITH {_TAG} AS MATERIALIZED {relation} FROM {_TAG})"
         padding = "".join(f", NULL AS v{n}" for n in range(branch.width, width))
         selects.append(f"SELECT {head}{padding} FROM ({sql.replace(RELATION, relation)}) AS b")
     return "\nUNION ALL\n".join(selects)

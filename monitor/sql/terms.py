@@ -106,16 +106,21 @@ def schema_of(columns: tuple[tuple[str, str], ...], dialect: str) -> Schema:
 
 @lru_cache(maxsize=16_384)
 def _field(name: str, written: str, dialect: str) -> Field:
+    kind, members = _type(written, dialect)
+    return Field(name, kind, written, members)
+
+
+@lru_cache(maxsize=4_096)
+def _type(written: str, dialect: str) -> tuple[Kind, tuple[Field, ...]]:
     if written == ZONED_NANOSECONDS:
-        return Field(name, Kind.INSTANT, written)
+        return Kind.INSTANT, ()
     try:
         parsed = exp.DataType.build(written, dialect)
     except (SqlglotError, ValueError):
-        return Field(name, Kind.OTHER, written)
+        return Kind.OTHER, ()
     members = parsed.expressions if parsed.this is _Type.STRUCT else []
-    fields = tuple(
+    return _KINDS.get(parsed.this, Kind.OTHER), tuple(
         _field(member.name, member.args["kind"].sql(dialect), dialect)
         for member in members
         if isinstance(member, exp.ColumnDef)
     )
-    return Field(name, _KINDS.get(parsed.this, Kind.OTHER), written, fields)
