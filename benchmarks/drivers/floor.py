@@ -27,7 +27,7 @@ def small_tables(names):
 def large_partition(table_and_day):
     name, day = table_and_day
     cursor, rows = database.cursor(), f"FROM {name} WHERE submission_date = '{day}'"
-    hashes = cursor.execute(f"SELECT hash(document_id) AS h {rows}").fetchnumpy()["h"]
+    hashes = cursor.sql(f"SELECT hash(document_id) AS h {rows}").fetchnumpy()["h"]
     hashes.sort()
     totals = cursor.execute(f"SELECT {TOTALS} {rows}").fetchone()
     return [(name, day, *totals, (hashes[:-1] == hashes[1:]).any())]

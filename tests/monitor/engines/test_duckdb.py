@@ -5,6 +5,7 @@ import time
 import pytest
 
 from monitor.engines import embedded
+from monitor.sql import branches
 from tests.project import Project
 from tests.warehouses import DuckDBWarehouse
 
@@ -90,8 +91,11 @@ def test_small_and_large_tables_agree_on_what_is_equal(tmp_path, warehouse, rows
         assert counted(tmp_path, warehouse.source, "keys", checks=checks)["value"] == 1, key
 
 
-@pytest.mark.parametrize("rows", [3, 300_000])
-def test_tables_that_share_a_statement_keep_their_own_answers(tmp_path, warehouse, rows):
+@pytest.mark.parametrize(("rows", "streamed"), [(3, 1), (3, 10), (300_000, 10)])
+def test_tables_that_share_a_statement_keep_their_own_answers(
+    tmp_path, warehouse, monkeypatch, rows, streamed
+):
+    monkeypatch.setattr(branches, "_MOST_STREAMED", streamed)
     tables = {"a": "TEXT", "b": "TEXT", "c": "TEXT", "folded": "TEXT COLLATE NOCASE"}
     with warehouse.connect() as connection:
         for name, type_ in tables.items():
