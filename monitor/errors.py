@@ -1,5 +1,6 @@
 """The errors that users are meant to read."""
 
+import os
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +28,12 @@ def bug_report(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)[-3:]
     places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames)
     return f"tablewatch has a bug; please report it: {type(error).__name__} at {places}"
+
+
+def without_google_key(message: str) -> str:
+    """Google's libraries repeat this variable, in which people put the key instead of its path."""
+    value = os.environ.get(name := "GOOGLE_APPLICATION_CREDENTIALS")
+    return message.replace(value, f"${name}") if value else message
 
 
 @contextmanager

@@ -137,7 +137,10 @@ class Api:
             if job.state != "DONE":
                 _stop(job)
         failure = job.error_result or {}
-        late = failure.get("reason") == "timeout" or "timed out" in failure.get("message", "")
+        reason = failure.get("reason", "")
+        # A complaint about a row may quote any words.
+        said = "" if reason.startswith("invalid") else failure.get("message", "")
+        late = reason == "timeout" or "timed out" in said
         if job.state != "DONE" or late:
             raise TimedOut(self._source.timeout_message)
 

@@ -7,7 +7,7 @@ from google.auth.exceptions import GoogleAuthError, TransportError
 from requests import RequestException
 
 from monitor.engines.engine import without_values
-from monitor.errors import BadQuery, SourceError, Unreachable
+from monitor.errors import BadQuery, SourceError, Unreachable, without_google_key
 
 _PASSING = {"rateLimitExceeded", "backendError", "internalError"}
 _PASSING |= {"jobRateLimitExceeded", "jobBackendError", "jobInternalError"}
@@ -50,8 +50,8 @@ def explain(error: Exception, read_rows: bool) -> SourceError:
     reason, said = reason_of(error), _message(error)
     if isinstance(error, GoogleAuthError) or getattr(error, "code", None) == 401:
         return Unreachable(
-            f"no usable Google credentials ({said}): set GOOGLE_APPLICATION_CREDENTIALS,"
-            ' or run "gcloud auth application-default login"'
+            f"no usable Google credentials ({said}): set GOOGLE_APPLICATION_CREDENTIALS"
+            ' to the path of a key, or run "gcloud auth application-default login"'
         )
     if is_passing(error):
         return Unreachable(f"BigQuery kept failing, though tried again: {said}")
@@ -90,5 +90,6 @@ def _denied(said: str) -> SourceError:
 def _message(error: Exception) -> str:
     details = error.errors if isinstance(error, GoogleAPICallError) else []
     text = str(details[0].get("message", "")) if details else ""
-    first_line = (text or str(error.args[0] if error.args else error)).strip().partition("\n")[0]
+    text = without_google_key(text or str(error.args[0] if error.args else error))
+    first_line = text.strip().partition("\n")[0]
     return first_line[:_LONGEST_MESSAGE].rstrip(".")

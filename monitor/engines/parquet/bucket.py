@@ -17,7 +17,7 @@ from pyarrow import fs
 from monitor.engines.embedded import Connection
 from monitor.engines.parquet import ParquetSource
 from monitor.engines.parquet.storage import Children, File, Folder, Storage, Tree, is_hidden
-from monitor.errors import SourceError, Unreachable
+from monitor.errors import SourceError, Unreachable, without_google_key
 
 _REQUEST_TIMEOUT = timedelta(seconds=30)
 _DENIALS = ("ACCESS_DENIED", "PERMISSION_DENIED")
@@ -116,7 +116,7 @@ class Bucket(Storage):
         except (OSError, ValueError) as error:
             # A policy may deny one table's prefix and allow the next.
             kind = SourceError if any(word in str(error) for word in _DENIALS) else Unreachable
-            raise kind(f"cannot list {path}: {error}") from None
+            raise kind(f"cannot list {path}: {without_google_key(str(error))}") from None
 
 
 class _Listed(AbstractFileSystem):  # type: ignore[misc]

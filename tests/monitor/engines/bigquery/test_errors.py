@@ -37,7 +37,7 @@ def test_each_fault_names_its_fix_and_other_tables_carry_on(project, fake, daily
 
 
 def test_a_bad_row_spoils_one_check_and_is_not_quoted(project, fake, daily):
-    fake.fail("job", 400, "invalidQuery", "Bad int64 value: secret", about="CAST(id AS INT64)")
+    fake.fail("job", 400, "invalidQuery", "Bad int64 value: timed out", about="CAST(id AS INT64)")
     cast = {"type": "row_count", "name": "cast", "min": 1, "where": "CAST(id AS INT64) > 0"}
     table = {**watched(daily("d.t")), "checks": [cast, FOUR_CHECKS[3]]}
     report = project.configure(table, watched(daily("d.other"))).check()
@@ -75,7 +75,7 @@ def test_lasting_faults(
     assert project.check().exit_code == 0
 
 
-def test_no_server_and_no_credentials(project, monkeypatch, tmp_path):
+def test_no_server_and_no_credentials(project, monkeypatch):
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{silent.getsockname()[1]}"
@@ -83,10 +83,11 @@ def test_no_server_and_no_credentials(project, monkeypatch, tmp_path):
         report = project.configure(*(f"d.t{n}" for n in range(30))).check()
         assert all("cannot reach BigQuery" in result["message"] for result in report.results)
 
-        monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "absent.json"))
+        monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", '{"private_key": "secret"}')
         project.source |= {"endpoint": f"https://{address}", "anonymous": False}
         report = project.configure("d.t").check()
     assert "set GOOGLE_APPLICATION_CREDENTIALS" in report["zero_rows"]["message"]
+    assert "secret" not in str(report.results)
 
 
 def test_credentials_are_looked_for_once_for_all_tables(project, monkeypatch):
