@@ -2,21 +2,19 @@
 
 import glob as globs
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from heapq import nlargest
-from itertools import chain
-from math import inf
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import duckdb
 
 from checks import names
-from checks.partitioning import Partitioning
-from checks.periods import Span, to_millis
+from checks.measures import Measure
+from checks.periods import Span
 from checks.schema import Schema
 from checks.table import Table
 from checks.window import Facts
@@ -24,17 +22,15 @@ from checks.wording import suggestion
 from monitor.engines import hive
 from monitor.engines.embedded import Connection, EmbeddedEngine
 from monitor.engines.layout import Layout, Piece, digest
-from monitor.engines.parquet import ParquetSource, footers
+from monitor.engines.parquet import ParquetSource, folders, footers
 from monitor.engines.parquet.reading import Columns, Reading, key_types, quoted
-from monitor.engines.parquet.storage import SUFFIXES, Children, Disk, File, Storage, Tree, is_data
+from monitor.engines.parquet.storage import SUFFIXES, Disk, File, Storage, Tree
 from monitor.engines.scan import Scan
 from monitor.engines.source import Notes
 from monitor.errors import BadQuery, SourceError, missing_extra
 from monitor.sql import terms
 
 _BYTES_PER_ROW = 10
-_MOST_UNFINISHED = 16
-"""How many of the newest files may be unreadable before the table is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +58,7 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
     def names(self, glob: str = "*") -> list[str]:
         if self._only_file():
             return [names.join(PurePosixPath(self._root).stem)]
-        return sorted(_tables_in(self._storage.browse(self._root), self._root))
+        return sorted(folders.tables_in(self._storage.browse(self._root), self._root))
 
     def layout(self, table: Table, at: datetime) -> Layout:
         flag = table.partition.ready_flag if table.partition else None
@@ -70,11 +66,13 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
         parents = {path[: path.rfind("/", 0, -1) + 1] for path in tree if path}
         leaves = [path for path in sorted(tree) if tree[path].files or path not in parents]
         keys = {path: hive.keys_of(path) for path in leaves}
-        ready = {path for path in leaves if not flag or _is_flagged(path, tree, flag)}
+        ready = {path for path in leaves if not flag or folders.is_flagged(path, tree, flag)}
         files = [file for path in leaves for file in tree[path].files]
         setting = hive.setting_for([each for each in keys.values() if each])
         finished = {path: keys[path] for path in ready if tree[path].files}
-        stored = self._columns_of(root, _newest(tree, finished or keys, setting)) if files else ()
+        stored = (
+            self._columns_of(root, folders.newest(tree, finished or keys, setting)) if files else ()
+        )
         reading = Reading(stored, key_types(keys.values()))
         pieces = [
             Piece(
@@ -110,28 +108,49 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
 
     def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
         with self.connected():
-            rest = [left for scan in scans if (left := self._prepare(scan)).needs]
+            rest = [part for scan in scans for part in self._parts(scan) if part.needs]
             advance(len(scans) - len(rest))
             super().measure(rest, advance)
 
-    def _prepare(self, scan: Scan) -> Scan:
-        """Learns what footers can tell, and returns what is left to measure."""
-        assert isinstance(scan.layout, _Layout)
-        reading = scan.layout.reading
-        # Widening opens each file once more, so it is left to the scans that it can change.
-        if reading.may_round(" ".join(branch.sql for branch in scan.branches())):
-            scan.layout = self.widened(scan.layout, sorted({*chain(*scan.needs.values())}))
-        return footers.skim(scan, reading.keys, self._storage, self.fetch)
+    def _parts(self, scan: Scan) -> Iterator[Scan]:
+        """What footers cannot tell, in one part for each way in which spans store their numbers.
+
+        A type that is shared with other spans would round some numbers, or make them collide.
+        """
+        layout = scan.layout
+        assert isinstance(layout, _Layout)
+        scan = footers.skim(scan, layout.reading.keys, self._storage, self.fetch)
+        by_files: dict[tuple[int, ...], Reading] = {}
+        needs: dict[Reading, dict[Measure[Any], list[Span]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for measure, spans in scan.needs.items():
+            # Finding types opens each file once more, so only measures of numbers do.
+            typed = layout.reading.has_numbers_in(scan.part({measure: spans[:1]}).branches()[0].sql)
+            for span in spans:
+                pieces = tuple(map(id, layout.touching(span))) if typed else ()
+                if pieces not in by_files:
+                    by_files[pieces] = self._reading(layout, [span] if typed else [])
+                needs[by_files[pieces]][measure].append(span)
+        for reading, some in needs.items():
+            part = scan.part({measure: tuple(spans) for measure, spans in some.items()})
+            part.layout = layout if reading == layout.reading else replace(layout, reading=reading)
+            yield part
 
     def widened(self, layout: Layout, spans: Sequence[Span]) -> Layout:
         assert isinstance(layout, _Layout)
-        files = [file for _, file in _files_in(layout, spans)]
-        with self.connected(), suppress(BadQuery):  # reading them will name the file at fault
-            if files:
-                reading = layout.reading.widened(self._describe(*files))
-                facts = replace(layout.facts, schema=terms.schema_of(reading.columns, "duckdb"))
-                return replace(layout, facts=facts, reading=reading)
-        return layout
+        with self.connected():
+            reading = self._reading(layout, spans)
+        if reading == layout.reading:
+            return layout
+        facts = replace(layout.facts, schema=terms.schema_of(reading.columns, "duckdb"))
+        return replace(layout, facts=facts, reading=reading)
+
+    def _reading(self, layout: _Layout, spans: Sequence[Span]) -> Reading:
+        with suppress(BadQuery):  # reading the files will name the one at fault
+            if files := [file for _, file in _files_in(layout, spans)]:
+                return layout.reading.with_numbers_of(self._describe(*files))
+        return layout.reading
 
     def _explain(self, error: duckdb.Error) -> SourceError:
         cast = r'file "(.+?)": failed to cast column "(.+?)" from type (.+?) to (.+?):'
@@ -188,48 +207,12 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
         raise SourceError(f'no table "{name}" in {self._root}{suggestion(name, self.names())}')
 
 
-def _tables_in(children: Children, folder: str, *parents: str) -> Iterator[str]:
-    """A folder of data files or of partitions is a table; one of other folders is a schema."""
-    for name, is_folder in children(folder):
-        if not is_folder and name.lower().endswith(SUFFIXES):
-            yield names.join(*parents, PurePosixPath(name).stem)
-        elif is_folder and "=" not in name:
-            inside = children(f"{folder}/{name}")
-            if any(_is_partition(each) if nested else is_data(each) for each, nested in inside):
-                yield names.join(*parents, name)
-            elif not parents:
-                yield from _tables_in(children, f"{folder}/{name}", name)
-
-
-def _is_partition(folder: str) -> bool:
-    """Hive's `day=2024-01-22`, or a bare `2024` or `2024-01-22`."""
-    return bool(re.fullmatch(r".*=.*|\d[\d-]*", folder))
-
-
 def _storage_for(source: ParquetSource) -> Storage:
     if isinstance(source.path, Path):
         return Disk()
     with missing_extra("cloud"):
         from monitor.engines.parquet.bucket import Bucket
     return Bucket(source)
-
-
-def _is_flagged(path: str, tree: Tree, flag: str) -> bool:
-    """The flag may be in the folder itself, or in a partition folder that holds it."""
-    ancestors = (path[: found.end()] for found in re.finditer("/", path))
-    return any(flag in tree[folder].others for folder in (path, *ancestors))
-
-
-def _newest(tree: Tree, keys: dict[str, hive.Keys], setting: dict[str, Any]) -> list[File]:
-    """The last files of the last partitions, so that a backfill does not bring old columns back."""
-    time = Partitioning.model_validate(setting).time
-
-    def ranked(path: str) -> Iterator[tuple[float, float, str, File]]:
-        span = hive.span_on(keys[path], time)
-        dated = to_millis(span.start) / 1_000 if setting else inf
-        return ((min(dated, f.modified), f.modified, f.path, f) for f in tree[path].files)
-
-    return [each[-1] for each in nlargest(_MOST_UNFINISHED, chain(*map(ranked, keys)))]
 
 
 def _files_in(layout: Layout, spans: Sequence[Span]) -> list[tuple[tuple[str, ...], File]]:

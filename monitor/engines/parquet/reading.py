@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from checks.schema import NUMBERS, Field
 from monitor.engines.hive import Keys
+from monitor.engines.parquet import ParquetSource
 from monitor.sql import terms
 
 Columns = tuple[tuple[str, str], ...]
@@ -23,30 +24,21 @@ class Reading:
 
     stored: Columns
     """A file that lacks one of these has NULL there; one with another type is cast."""
-    keys: Mapping[str, str]
+    keys: Mapping[str, str] = field(hash=False)
 
     @property
     def columns(self) -> Columns:
         folded = {key.casefold() for key in self.keys}
         return (*(c for c in self.stored if c[0].casefold() not in folded), *self.keys.items())
 
-    def may_round(self, sql: str) -> bool:
-        """Whether `sql` can read a column whose type would round a wider number."""
-        words = _words(sql)
-        return any(
-            _holds_numbers(field) and field.type != "DOUBLE"
-            for field in _fields(self.stored)
-            if "SELECT *" in sql or _words(field.name) <= words
-        )
+    def has_numbers_in(self, sql: str) -> bool:
+        """Whether `sql` may read a column of numbers."""
+        words, numeric = _words(sql), filter(_holds_numbers, _fields(self.stored))
+        return any("SELECT *" in sql or _words(each.name) <= words for each in numeric)
 
-    def widened(self, found: Columns) -> "Reading":
+    def with_numbers_of(self, found: Columns) -> "Reading":
         """Takes its types of numbers from `found`: a cast of 1.5 to an integer would round it."""
-        wide = {f.name.casefold(): f.type for f in _fields(found) if _holds_numbers(f)}
-        stored = tuple(
-            (f.name, wide.get(f.name.casefold(), f.type) if _holds_numbers(f) else f.type)
-            for f in _fields(self.stored)
-        )
-        return Reading(stored, self.keys)
+        return Reading(_retyped(_fields(self.stored), _fields(found)), self.keys)
 
     def sql(self, files: Iterable[tuple[tuple[str, ...], str]]) -> str:
         """From each file's key names and its pattern."""
@@ -75,8 +67,23 @@ def _fields(columns: Columns) -> tuple[Field, ...]:
     return terms.schema_of(columns, "duckdb").fields
 
 
-def _holds_numbers(field: Field) -> bool:
-    return field.kind in NUMBERS or any(map(_holds_numbers, field.fields))
+def _retyped(fields: tuple[Field, ...], found: tuple[Field, ...]) -> Columns:
+    by_name = {each.name.casefold(): each for each in found}
+    return tuple((f.name, _type_like(f, by_name.get(f.name.casefold(), f))) for f in fields)
+
+
+def _type_like(own: Field, found: Field) -> str:
+    if own.kind in NUMBERS and found.kind in NUMBERS:
+        return found.type
+    members = _retyped(own.fields, found.fields)
+    if members == _retyped(own.fields, ()):
+        return own.type
+    named = (f"{terms.quote(ParquetSource.dialect, name)} {type_}" for name, type_ in members)
+    return f"STRUCT({', '.join(named)})"
+
+
+def _holds_numbers(column: Field) -> bool:
+    return column.kind in NUMBERS or any(map(_holds_numbers, column.fields))
 
 
 def _words(text: str) -> set[str]:

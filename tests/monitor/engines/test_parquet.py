@@ -90,6 +90,21 @@ def test_no_number_is_rounded_to_the_newest_files_type(project, lake, column):
     assert project.invoke("diff", "t", "u", "--ignore", "meta").exit_code == 1
 
 
+def test_each_partition_keeps_its_own_types(project, lake):
+    large = [2**60, 2**60 + 1]
+    checks = [CHECKS[2], {"type": "not_null", "column": "meta.added"}]
+    watch(project, [*checks, {"type": "range", "column": "meta.n", "max": 2}], lookback=3)
+    lake("day=2026-06-28/a.parquet", id=large, meta=[{"n": "1"}] * 2)
+    lake("day=2026-06-29/a.parquet", id=large, meta=[{"n": 2.4}] * 2)
+    lake("day=2026-06-30/a.parquet", id=[1.0], meta=[{"n": 1, "added": 1}])
+    report = project.check()
+    assert [outcome(result)[:2] for result in report.results] == [
+        ("pass", 0),
+        ("fail", 4),
+        ("fail", 2),
+    ]
+
+
 @pytest.mark.parametrize("statistics", [True, False])
 def test_large_files_give_the_newest_time_that_a_scan_does(project, lake, monkeypatch, statistics):
     watch(project, [{"type": "freshness", "column": "ts", "max_age": "1d"}], lookback=4)
