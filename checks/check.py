@@ -9,7 +9,7 @@ from checks.calendar import Calendar
 from checks.fields import Model, Severity, Text
 from checks.measures import Measure, Sample
 from checks.results import Verdict
-from checks.window import Window
+from checks.window import Facts, Window
 
 
 class Check(Model):
@@ -40,6 +40,10 @@ class Check(Model):
     @abstractmethod
     def measures(self, calendar: Calendar) -> list[Measure[Any]]:
         """What the check needs to know."""
+
+    def reads_rows(self, facts: Facts) -> bool:
+        """False if these facts settle the verdict, so that nothing need be measured."""
+        return True
 
     @abstractmethod
     def judge(self, window: Window) -> Verdict:

@@ -6,11 +6,13 @@ from typing import Any
 from checks.calendar import Calendar
 from checks.check import Check
 from checks.fields import Ratio
-from checks.measures import Measure, Rows
+from checks.measures import Extent, Measure, Rows
 from checks.periods import UNDATED
 from checks.results import Status, Verdict
 from checks.window import Window
 from checks.wording import allowance, count
+
+_EVERY_ROW = Rows(over=Extent.TABLE)
 
 
 class RowRule(Check):
@@ -23,16 +25,18 @@ class RowRule(Check):
         """What to count, each with words that follow "12 rows with"."""
 
     def measures(self, calendar: Calendar) -> list[Measure[Any]]:
-        return [Rows(), *self.faults(calendar)]
+        faults = self.faults(calendar)
+        is_share_of_all = self.max_ratio and any(m.over is Extent.UNDATED for m in faults)
+        return [Rows(), *faults, *([_EVERY_ROW] if is_share_of_all else [])]
 
     def judge(self, window: Window) -> Verdict:
         rows, faults = window.each(Rows()), self.faults(window.frame.calendar)
-        judged = sum(rows.values())
+        among = window.total(_EVERY_ROW) if _EVERY_ROW in window.measured else sum(rows.values())
         findings, failing, tolerated = [], 0, 0
         labels: set[str] = set()
         for measure, words in faults.items():
             found = window.each(measure)
-            rows[UNDATED] = judged + found.get(UNDATED, 0)
+            rows[UNDATED] = max(among, found.get(UNDATED, 0))
             bad = [
                 span for span in found if found[span] and found[span] / rows[span] > self.max_ratio
             ]
@@ -51,5 +55,5 @@ class RowRule(Check):
         message = f"{count(tolerated, 'row')} with {' or '.join(faults.values())}"
         message += window.everywhere
         if tolerated:
-            message += allowance(tolerated / (judged or tolerated), self.max_ratio)
+            message += allowance(tolerated / among, self.max_ratio)
         return Verdict(Status.PASS, message, tolerated)

@@ -64,6 +64,10 @@ class Table(Model):
         values = {name: getattr(self, name) for name in type(self).model_fields}
         return self.model_construct(**values | changes)
 
+    def unwindowed(self) -> "Table":
+        """A live table, cut into its partitions as any other is."""
+        return self.but(window=None) if self.calendar.window else self
+
     @property
     def rank(self) -> int:
         """Sorts by tier, with no tier last."""

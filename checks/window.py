@@ -37,6 +37,8 @@ class Facts:
     refresh: Refresh | None = None
     upkeep: Mapping[str, int] = field(default_factory=dict)
     """An Iceberg table's numbers of files, snapshots and manifests."""
+    streamed: bool = False
+    """Rows may have arrived since `loaded`."""
 
 
 @dataclass(slots=True)

@@ -23,7 +23,8 @@ def infer(name: str, layout: Layout, kind: str | None = None) -> dict[str, Any]:
     """Table keys, as they would be written in the configuration."""
     schema = layout.facts.schema
     partition = dict(layout.partition) or _partition_by_name(schema)
-    kind = kind or layout.kind or _kind_by_name(name, str(partition.get("column")))
+    guess = layout.kind or _kind_by_name(name, str(partition.get("column")))
+    kind = kind or ("derived" if guess == "live" and not layout.sliceable else guess)
     settings: dict[str, Any] = {"kind": kind}
     if kind == "live":
         if column := _arrival_column(schema, partition.get("column")):

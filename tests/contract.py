@@ -242,6 +242,11 @@ class EngineContract(DiffContract):
             table = {"name": name, "partition": {"column": column}, "checks": checks}
             result = project.configure(table).check()["not_null"]
             assert outcome(result) == ("fail", nulls, []), result
+        checks[0]["max_ratio"] = "40%"  # of the table's five rows, not of the two that are judged
+        assert project.configure(table).check()["not_null"]["status"] == "pass"
+        del checks[0]["max_ratio"]
+        waiting = "wait", name, "--partition", "2026-06-30", "--timeout", "0"
+        assert project.configure(table).invoke(*waiting).exit_code == 0
 
     def test_a_fault_in_one_check_or_table_spoils_no_other(self, project, write):
         name = write("partly", events([30], ["secret-value", "b"]), partition_by="day")

@@ -9,7 +9,7 @@ from checks.measures import Extent, Measure, Newest, Rows
 from checks.partitioning import TimeColumn
 from checks.periods import from_millis
 from checks.results import NOTHING_DUE, Status, Verdict
-from checks.window import Refresh, Window
+from checks.window import Facts, Refresh, Window
 from checks.wording import count, duration, iso
 
 # A materialized view may miss a refresh or two without anyone needing to know.
@@ -36,6 +36,9 @@ class Freshness(Check):
             return [Rows()]
         return [newest] if self._max_age(calendar) is not None else [newest, Rows()]
 
+    def reads_rows(self, facts: Facts) -> bool:
+        return not facts.refresh or self.column is not None
+
     def judge(self, window: Window) -> Verdict:
         calendar, refresh = window.frame.calendar, window.facts.refresh
         if refresh:
@@ -54,9 +57,10 @@ class Freshness(Check):
             seen += f", not counting {count(future_rows, 'row')} dated in the future"
 
         if max_age is not None:
-            if age is None and self._newest(calendar) is None and window.total(Rows()):
-                return Verdict(Status.ERROR, 'nothing says when data arrived: set "column"')
             stale = age is None or age > max_age
+            unknown = age is None or (stale and window.facts.streamed)
+            if unknown and self._newest(calendar) is None and window.total(Rows()):
+                return Verdict(Status.ERROR, 'nothing says when data last arrived: set "column"')
             named = f" in {self.column}" if self.column else ""
             message = f"{seen}{named}; expected data at most {duration(max_age)} old"
             return Verdict(Status.FAIL if stale else Status.PASS, message, value, (), details)

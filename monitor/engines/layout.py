@@ -14,6 +14,7 @@ from checks.periods import ALL, BEGINNING, Span, to_millis
 from checks.schema import Schema
 from checks.table import TableKind
 from checks.window import Facts
+from monitor.sql.shape import Condition
 
 
 def digest(*parts: object) -> str:
@@ -48,8 +49,7 @@ class Layout:
     """The table in SQL."""
     facts: Facts
     pieces: Sequence[Piece] = (Piece(),)
-    condition: str | None = None
-    """SQL that every query must carry, such as a required partition filter."""
+    condition: Condition | None = None
     expiry: timedelta | None = None
     size: int | None = None
     """Roughly how many rows there are."""
@@ -58,6 +58,8 @@ class Layout:
     """The `partition` setting that matches how the table is stored, if it is partitioned."""
     listing_bytes: int = 0
     """What is billed for listing the pieces again after a change."""
+    sliceable: bool = True
+    """False if reading the last minutes would be billed as the whole table."""
     always_billed: bool = False
     """Whether nothing tells that the table is unchanged, and so every pass is paid for."""
 

@@ -41,6 +41,9 @@ class Scan:
         """Records a branch's rows, as the fused statement returns them."""
         found = [(branch.spans[row[1]], row[2:]) for row in rows]
         self.touched.update(span for span, values in found if any(values))
+        if self.layout.informative:  # a search for repeats returns nothing for a clean span
+            filled = (s for s in branch.spans if any(p.rows for p in self.layout.touching(s)))
+            self.touched.update(filled)
         for measure, columns, read in branch.readers:
             cells = self.cells.setdefault(measure, {})
             cells.update({span: read(values[columns]) for span, values in found})

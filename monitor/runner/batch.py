@@ -120,6 +120,8 @@ class Batch:
         def compared(name: str) -> Subject | SourceError:
             if (other := self.watched.get(name)) is None:
                 return SourceError("not a watched table")
+            if not table.calendar.window:  # so that its finished partitions are not read again
+                other = other.unwindowed()
             found = self._describe([other], {name: self.costs[table.name]})[name]
             return subject(other, found) if isinstance(found, Layout) else found
 

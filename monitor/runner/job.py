@@ -93,7 +93,8 @@ class Job:
         self, check: Check
     ) -> Iterator[tuple[Measure[Any], Subject | SourceError, Measure[Any]]]:
         """Each measure as the check knows it, its table, and the measure with its filters."""
-        for measure, bound in measures_of(self.table, check):
+        wanted = check.reads_rows(self.subject.layout.facts)
+        for measure, bound in measures_of(self.table, check) if wanted else ():
             subject = self.others[measure.of] if measure.of else self.subject
             if measure.of and isinstance(subject, Subject):
                 if subject.table.where:
@@ -106,7 +107,7 @@ class Job:
         if extent is Extent.TABLE or frame.calendar.partition is None:
             return (ALL,) if spans or extent is not Extent.DUE else ()
         if extent is Extent.UNDATED:
-            return (UNDATED,)
+            return () if frame.single else (UNDATED,)
         if extent is Extent.WINDOW:
             return (Span(spans[0].start, spans[-1].end),) if spans else ()
         if extent is Extent.DUE:

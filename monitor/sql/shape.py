@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from sqlglot import exp
 
 from checks.measures import Sample
 from checks.partitioning import TimeColumn
-from checks.periods import ALL, Span
+from checks.periods import ALL, BEGINNING, Span
 from checks.schema import ColumnError, Kind, Schema
 from checks.table import Table
 from monitor.sql import terms, user
@@ -19,6 +20,19 @@ from monitor.sql.dialect import Dialect
 
 RELATION = "tablewatch_relation"
 """Stands for the table, so that tables of one shape share their generated SQL."""
+SINCE = "tablewatch_since"
+
+
+class Condition(NamedTuple):
+    """SQL that every query must carry, such as a required partition filter."""
+
+    sql: str
+    slack: timedelta = timedelta(0)
+    """In `sql`, `SINCE` stands for the date this long before the first moment that is read."""
+
+    def reading_from(self, start: datetime) -> str:
+        since = max(start, BEGINNING + self.slack) - self.slack
+        return self.sql.replace(SINCE, since.date().isoformat())
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +43,12 @@ class Shape:
     time: TimeColumn | None
     length: timedelta | None
     """Of a partition."""
-    condition: str | None
+    condition: Condition | None
 
     @classmethod
-    def of(cls, table: Table, dialect: Dialect, schema: Schema, condition: str | None) -> "Shape":
+    def of(
+        cls, table: Table, dialect: Dialect, schema: Schema, condition: Condition | None
+    ) -> "Shape":
         partition = table.partition
         time = partition and partition.time
         length = partition and (table.calendar.window or partition.every.length)
@@ -70,7 +86,8 @@ class Shape:
     def rows(self, spans: Sequence[Span], filters: Sequence[str | Sample]) -> exp.Select:
         """FROM and WHERE for the rows in `spans` that pass `filters`, with nothing selected."""
         conditions = [] if spans[0][:2] == ALL[:2] else [self.partitions().within(spans)]
-        for each in filter(None, (self.condition, *filters)):
+        required = self.condition and self.condition.reading_from(spans[0].start)
+        for each in filter(None, (required, *filters)):
             if isinstance(each, Sample):
                 conditions.append(self.among(each.column, each.values))
             else:

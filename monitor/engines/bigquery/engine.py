@@ -1,7 +1,9 @@
 """The BigQuery engine: every query is priced by a free dry run before it may run."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any, NamedTuple, cast
@@ -49,6 +51,8 @@ class BigQueryEngine(Engine[BigQuerySource]):
         super().__init__(source, notes)
         self._api = Api(source)
         self._spending = Spending(source.tariff, notes)
+        self._unpriced = threading.Lock()
+        """An external table's dry run knows too little: each job must see the last one's bill."""
         self._estimate_once = lru_cache(maxsize=256)(lambda sql, at: self.estimate(sql))
 
     def names(self, glob: str = "*") -> list[str]:
@@ -98,7 +102,8 @@ class BigQueryEngine(Engine[BigQuerySource]):
             return self._admit(scan, spent)
 
         def run(job: tuple[Priced, ...]) -> None:
-            self._run(job)
+            with self._unpriced if _resource(job[0].scan).type == "EXTERNAL" else nullcontext():
+                self._run(job)
             for scan, *_ in job:
                 timed_out = any(isinstance(error, TimedOut) for error in scan.errors.values())
                 (holds.start if timed_out else holds.clear)(scan)

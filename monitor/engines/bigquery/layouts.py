@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 from checks.measures import Cells, Extent, Measure
 from checks.periods import ALL, BEGINNING, END, Period, Span, from_millis
+from checks.schema import Kind
 from checks.table import Table, TableKind
 from checks.window import Facts, Refresh
 from monitor.engines import hive
@@ -16,10 +17,12 @@ from monitor.engines.bigquery.api import LEAST_BILLED
 from monitor.engines.bigquery.listing import NO_PARTITION, Listing
 from monitor.engines.bigquery.resource import SUFFIX, Resource
 from monitor.engines.layout import Layout, Piece, digest
+from monitor.sql.shape import Condition
 
 _KINDS: dict[str, TableKind] = {"VIEW": "view", "MATERIALIZED_VIEW": "materialized_view"}
 _LISTED_APART = timedelta(days=35)
 """At least this far back, for `wait`, `--at` and tables that are compared with this one."""
+_FIRST_PARTITION = datetime(1960, 1, 1, tzinfo=UTC)
 _STREAMING_DELAY = timedelta(hours=2)
 """How long before it arrives a streamed row is expected to be dated, at most."""
 
@@ -83,14 +86,7 @@ class Sketch:
         cut = (resource.modified - self.table.lag - self.table.window).replace(
             minute=0, second=0, microsecond=0
         )
-        layout = self._layout([Piece(Span(end=cut)), Piece(Span(cut), mark)], None)
-        scheme = resource.scheme
-        if scheme and scheme.field.hidden and not self.reading and Extent.TABLE not in self._over:
-            # A row is ingested after its time, and only ingestion time prunes here.
-            days = {"MONTH": 32, "YEAR": 367}.get(str(scheme.unit), 1)
-            since = min(cut, self.judged) - timedelta(days=days)
-            return replace(layout, condition=scheme.condition(since))
-        return layout
+        return self._layout([Piece(Span(end=cut)), Piece(Span(cut), mark)], None)
 
     def materialized(self, fingerprint: str | None, refresh: Refresh) -> Layout:
         facts = Facts(self.resource.schema, refresh=refresh)
@@ -106,7 +102,7 @@ class Sketch:
                 if span[:2] != ALL[:2]:
                     yield self._piece(span, listing.fingerprint and mark, rows, first == last)
                 elif rows and not self.resource.buffered_since:  # else the buffer stands for it
-                    yield Piece(ALL, listing.fingerprint and mark, rows)
+                    yield from self._strays(listing.fingerprint and mark, rows)
 
         times = [*map(from_millis, listing.writes[-1:]), self.resource.buffered_since]
         return self._stored(pieces, listing.fingerprint, max(filter(None, times), default=None))
@@ -126,6 +122,12 @@ class Sketch:
                 yield Piece(span, mark, 1, newest) if fits else Piece(span, mark)
 
         return self._stored(pieces, mark, None)
+
+    def _strays(self, mark: str | None, rows: int) -> list[Piece]:
+        """Rows in no partition are out of range, or were lately streamed: they are not history."""
+        if self.reading and isinstance(self.reading.unit, range):
+            return [Piece(ALL, mark, rows)]
+        return [Piece(Span(end=_FIRST_PARTITION), mark), Piece(Span(self.judged), mark)]
 
     def _piece(self, span: Span, mark: str | None, rows: int, single: bool) -> Piece:
         assert self.reading and self.table.partition
@@ -148,7 +150,7 @@ class Sketch:
         layout = self._layout(
             _Unpacked(with_buffer if buffered else pieces), None if buffered else mark
         )
-        facts = Facts(self.resource.schema, loaded)
+        facts = Facts(self.resource.schema, loaded, streamed=bool(buffered))
         return replace(layout, facts=facts, listing_bytes=LEAST_BILLED)
 
     def _layout(self, pieces: Sequence[Piece], mark: str | None) -> BigQueryLayout:
@@ -158,7 +160,8 @@ class Sketch:
             resource.address.sql,
             Facts(resource.schema),
             pieces,
-            condition=scheme.condition() if scheme and scheme.needs_filter else None,
+            condition=self._condition,
+            sliceable=not scheme or scheme.field.kind in (Kind.INSTANT, Kind.WALL_TIME),
             expiry=resource.expiry,
             size=resource.rows if resource.type == "TABLE" else None,
             kind=_KINDS.get(resource.type),
@@ -168,6 +171,13 @@ class Sketch:
             judged=self.judged,
             mark=mark,
         )
+
+    @property
+    def _condition(self) -> Condition | None:
+        scheme = self.resource.scheme
+        if scheme and scheme.field.hidden and self.table.kind == "live" and not self.reading:
+            return scheme.ingested_later
+        return scheme.any_row if scheme and scheme.needs_filter else None
 
     @cached_property
     def _over(self) -> set[Extent]:

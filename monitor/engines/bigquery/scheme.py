@@ -11,6 +11,7 @@ from checks.periods import ALL, UNDATED, Period, Span, from_wall
 from checks.schema import Field, Kind
 from checks.table import Table
 from monitor.engines import hive
+from monitor.sql.shape import SINCE, Condition
 
 PSEUDO_COLUMNS = (
     Field("_PARTITIONTIME", Kind.INSTANT, "TIMESTAMP", hidden=True),
@@ -65,10 +66,19 @@ class Scheme:
             column = PSEUDO_COLUMNS[1].name
         return {} if self.unit == "YEAR" else {"column": column, "every": self.unit.lower()}
 
-    def condition(self, since: datetime | None = None) -> str:
-        """A partition filter. With no `since`, it keeps every row, and only meets the rule."""
+    @property
+    def any_row(self) -> Condition:
+        """A partition filter that keeps every row, and only meets the rule."""
+        return Condition(self._at_least(_LEAST[self.field.kind]))
+
+    @property
+    def ingested_later(self) -> Condition:
+        """Prunes by ingestion time, for rows that are ingested after their own time."""
+        days = {"MONTH": 32, "YEAR": 367}.get(str(self.unit), 1)
+        return Condition(self._at_least(f"TIMESTAMP '{SINCE}'"), timedelta(days=days))
+
+    def _at_least(self, least: str) -> str:
         column = f"t.{self.field.name}" if self.field.hidden else f"t.`{self.field.name}`"
-        least = f"TIMESTAMP '{since:%Y-%m-%d}'" if since else _LEAST[self.field.kind]
         return f"{column} >= {least} OR {column} IS NULL"
 
     def reading(self, table: Table) -> "Reading | None":

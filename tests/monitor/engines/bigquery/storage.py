@@ -45,6 +45,8 @@ class Stored:
             return None
         value = row.get(self.column)
         pattern = _IDS[self.resource["timePartitioning"]["type"]]
+        if value is not None and value.year < 1960:
+            return "__UNPARTITIONED__"
         return "__NULL__" if value is None else value.strftime(pattern)
 
 

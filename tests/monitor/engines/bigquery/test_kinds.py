@@ -1,6 +1,6 @@
 """Streamed and live tables, views, and the ways in which a table can be partitioned."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 import pytest
@@ -77,6 +77,50 @@ def test_ingestion_time_prunes_a_live_table(project, fake):
     fake.bytes_per_value = LEAST
     report = project.configure("x_live.*").check()
     assert (report["freshness"]["value"], report.cost["bytes_billed"]) == (1_800, 4 * LEAST)
+
+
+def test_a_live_table_is_pruned_by_the_time_that_is_asked_about(project, fake):
+    schema = pa.schema({"ts": INSTANT, "_PARTITIONTIME": INSTANT})
+    fake.create("x_live.t", schema, "_PARTITIONTIME")
+    fake.load("x_live.t", [{"ts": ago(days=6), "_PARTITIONTIME": ago(days=6)}], NOW)
+    waiting = "wait", "x_live.t", "--partition", "2026-06-25T12", "--timeout", "0"
+    assert project.configure("x_live.*").invoke(*waiting).exit_code == 0
+
+
+def test_a_table_stored_by_date_is_not_guessed_to_be_live(project, daily):
+    daily("x_live.t")
+    assert project.configure("x_live.*").check().cost["queries"] == 0
+
+
+def test_a_live_tables_finished_days_are_reconciled_once(project, fake):
+    for name in ("d.live", "d.stable"):
+        fake.create(name, EVENTS, "ts")
+        fake.load(name, events(range(24, 31)), ago(hours=9))
+    by_time = {"partition": {"column": "ts"}}
+    checks = [{"type": "reconcile", "table": "d.live", "distinct": "id"}]
+    live = {"name": "d.live", "kind": "live", **by_time}
+    project.configure(live, {"name": "d.stable", "checks": checks, **by_time})
+    first = project.check("d.stable")
+    assert (first.exit_code, first.cost["partitions_scanned"]) == (0, 7)
+    fake.load("d.live", [{"ts": ago(minutes=5)}], NOW)
+    fake.stream("d.live", [{"ts": NOW}], NOW)
+    assert project.check("d.stable").cost["queries"] == 0
+    fake.load("d.live", events([29], "z"), NOW, append=True)
+    assert project.check("d.stable")["reconcile"]["partitions"] == ["2026-06-29"]
+
+
+def test_a_date_out_of_range_does_not_have_the_history_read(project, fake, daily):
+    fake.load(daily("d.t", days=range(1, 31)), [{"day": date(1900, 1, 1)}], NOW)
+    report = project.configure({"name": "d.t", "partition": DAILY}).check()
+    assert (report.exit_code, report.cost["partitions_scanned"]) == (0, 7)
+
+
+def test_a_buffers_oldest_row_does_not_show_a_table_stale(project, fake):
+    fake.create("d.t", EVENTS)
+    fake.stream("d.t", events([30]), ago(minutes=70))
+    checks = [RECENT, RECENT | {"name": "strict", "max_age": "30m"}]
+    report = project.configure({"name": "d.t", "checks": checks}).check()
+    assert [result["status"] for result in report.results] == ["pass", "error"]
 
 
 def test_a_required_filter_is_met_whatever_is_configured(project, fake, daily):
@@ -231,6 +275,11 @@ class TestMaterializedView:
         refreshed(NOW)
         project.configure({"name": "d.mv", "checks": ["zero_rows"]}).check()
         assert "t.`day` >=" in fake.take_jobs()[-1].sql
+
+    def test_its_freshness_needs_no_query(self, project, fake, refreshed):
+        refreshed(ago(hours=9))
+        report = project.configure({"name": "d.mv", "checks": ["freshness"]}).check()
+        assert (report.exit_code, fake.take_jobs()) == (0, [])
 
     def test_it_falls_behind_streamed_rows(self, project, fake, refreshed):
         refreshed(ago(hours=9))
