@@ -160,7 +160,8 @@ class _Loader(Reader):
                     for problem in explain(error, Table, merged[-1], place, ["tables", number])
                 )
                 continue
-            key = names.identity(table.name)
+            # Each source may have its own "*".
+            key = (table.source if names.is_glob(table.name) else "", *names.identity(table.name))
             if (first := seen.setdefault(key, (index, place)))[0] != index:
                 message = f'"{table.name}" is repeated (first at {first[1].file}:{first[1].line})'
                 self._refuse(place, f"tables[{number}]", f"{message}: keep one")

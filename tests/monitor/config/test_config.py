@@ -181,6 +181,12 @@ def test_an_upstream_table_need_not_be_watched_but_validate_says_so(load):
     assert '"s.cafe" is not a watched table (did you mean "s.café"?)' in done.stderr
 
 
+def test_a_glob_may_stand_once_for_each_source(load, problems):
+    two = SOURCE + "  x: {type: parquet, path: x}\ntables:\n- {name: '*', source: w}\n"
+    assert len(load(two + "- {name: '*', source: x}\n").tables) == 2
+    assert "is repeated" in str(problems(two + "- {name: '*', source: w}\n"))
+
+
 def test_defaults_merge_into_a_partition(load):
     defaults = "defaults: {tier: 2, partition: {column: d, due_after: 6h}}\n"
     tables = """tables:
