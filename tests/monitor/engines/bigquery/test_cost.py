@@ -133,6 +133,17 @@ def test_checks_that_fit_only_apart_do_not_get_round_the_cap(project, fake, dail
     assert project.check().exit_code == 0
 
 
+def test_external_tables_do_not_pass_the_daily_cap_together(project, fake, monkeypatch):
+    monkeypatch.setattr("monitor.engines.bigquery.api.Api.estimate", lambda *_: LEAST)
+    fake.bytes_per_value = 30 * MIB
+    for number in range(4):
+        fake.create(f"d.e{number}", EVENTS, type="EXTERNAL")
+        fake.load(f"d.e{number}", events([30]), NOW)
+    project.source["max_bytes_per_day"] = "150MiB"
+    report = project.configure({"name": "d.*", "checks": [FOUR_CHECKS[3]]}).check()
+    assert (report.exit_code, report.cost["bytes_billed"] <= 150 * MIB) == (3, True)
+
+
 def test_the_daily_cap_lasts_across_restarts_until_midnight(project, fake):
     fake.create("d.v", EVENTS, type="VIEW")
     fake.load("d.v", events([30]), NOW)
