@@ -108,8 +108,9 @@ def _rows(path: Path) -> Iterator[_Row]:
     starts = _year_first([cells[ts] for _, cells in records[1:]])
     counts = [cells[count] for _, cells in records[1:]]
     # Where the comma is the decimal mark, spreadsheets put semicolons between fields.
-    decimal_comma = delimiter == ";" or (
-        delimiter != "," and all(text.endswith(",000") for text in counts if text)
+    decimal_comma = all(text.count(",") < 2 for text in counts) and (
+        delimiter == ";"
+        or (delimiter != "," and all(text.endswith(",000") for text in counts if text))
     )
     for (line, _), start, rows in zip(records[1:], starts, counts, strict=True):
         where = f"{path}:{line}"
@@ -152,7 +153,7 @@ def _count(text: str, decimal_comma: bool, where: str) -> int | None:
         return None
     plain = text
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.00?)?", text):
-        plain = text if decimal_comma and text.count(",") == 1 else text.replace(",", "")
+        plain = text if decimal_comma else text.replace(",", "")
     # "1.000" is refused: it is a thousand in much of the world.
     if re.fullmatch(r"[0-9]+([.,]00?)?|[0-9]([.,][0-9]+)?[Ee]\+?[0-9]{1,2}", plain):
         number = Decimal(plain.replace(",", "."))

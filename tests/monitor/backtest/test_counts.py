@@ -84,6 +84,12 @@ def test_a_spreadsheets_number_is_read_if_it_has_one_meaning(read, separator, te
             read(text)
 
 
+@pytest.mark.parametrize("separator", "\t|;")
+def test_two_commas_in_one_count_show_that_none_is_a_decimal_mark(read, separator):
+    text = "ts count\n2024-01-01 104,000\n2024-01-02 1,098,000\n".replace(" ", separator)
+    assert read(text).counts == [104_000, 1_098_000]
+
+
 @pytest.mark.parametrize(
     "times", ["1/12/2024 1:00 PM|1/13/2024 1:00 PM", "12.01.2024 13:00|13.01.2024 13:00"]
 )
