@@ -11,6 +11,7 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
+from checks import names
 from checks.wording import count, listing, printable
 from monitor import config as configuration
 from monitor import setup
@@ -107,7 +108,7 @@ def _source(settings: dict[str, Any], folder: Path) -> Source:
 
 
 def _propose(sources: dict[str, Source], globs: tuple[str, ...]) -> list[setup.Proposal]:
-    kept: dict[str, setup.Proposal] = {}
+    kept: dict[tuple[str, ...], setup.Proposal] = {}
     with TemporaryDirectory() as scratch, closing(Store(f"{scratch}/state.db")) as store:
         runner = Runner(sources, store)
         for name in sources:
@@ -117,7 +118,7 @@ def _propose(sources: dict[str, Source], globs: tuple[str, ...]) -> list[setup.P
             for table, proposal in proposals.items():
                 if isinstance(proposal, SourceError):
                     click.echo(f"Left out {table}: {proposal}", err=True)
-                elif kept.setdefault(table, proposal) is not proposal:
+                elif kept.setdefault(names.identity(table), proposal) is not proposal:
                     click.echo(f"Left out {table} in {name}: the name is taken", err=True)
                 elif len(sources) == 1:
                     del proposal.entry["source"]

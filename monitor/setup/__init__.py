@@ -8,6 +8,7 @@ from enum import Enum
 from typing import Any
 
 from checks import names
+from checks.formats import Format
 from checks.names import matches
 from checks.partitioning import Partitioning
 from checks.periods import ALL, UNDATED, Period, to_wall
@@ -97,24 +98,28 @@ def _complete(engine: Engine[Any], entry: Entry, layout: Layout, at: datetime) -
     timed = []
     if len(starts) == 1 and "column" in entry["partition"] and not layout.partition:
         time = {k: v for k, v in entry.pop("partition").items() if k in ("column", "format")}
-        timed = [{"type": "freshness", **time, "max_age": allowed_age(starts[0].date(), at.date())}]
-        if not _is_timestamp(layout, time["column"]):
+        if max_age := allowed_age(starts[0].date(), at.date()):
+            timed = [{"type": "freshness", **time, "max_age": max_age}]
+        if _holds_dates(layout, time):
             for check in keyed:  # so that it is still a key if tomorrow's rows are added
                 check["key"] = [time["column"], *check["key"]]
     usual = default_checks(entry["kind"], "partition" in entry)
     doubts = {
         Doubt.UNTIMED: not timed and "freshness" not in usual,
         Doubt.REPLACED: timed,
-        Doubt.SHORT: not timed and 0 < len(starts) <= _LOOKBACK,
+        Doubt.SHORT: "partition" in entry and 0 < len(starts) <= _LOOKBACK,
         Doubt.KEYLESS: not keyed and entry["kind"] != "live",
     }
     entry["checks"] = [*usual, *timed, *keyed]
     return Proposal(entry, layout.facts.schema, {doubt for doubt, holds in doubts.items() if holds})
 
 
-def _is_timestamp(layout: Layout, column: str) -> bool:
-    stamps = (f for f in layout.facts.schema.fields if f.kind in (Kind.WALL_TIME, Kind.INSTANT))
-    return any(names.join(stamp.name) == column for stamp in stamps)
+def _holds_dates(layout: Layout, time: Entry) -> bool:
+    """A finer time differs between two loads of the same rows, so in a key it would hide them."""
+    if "format" in time:
+        return Format.parse(time["format"]).period in (Period.DAY, Period.MONTH)
+    dates = (field for field in layout.facts.schema.fields if field.kind is Kind.DATE)
+    return any(names.join(date.name) == time["column"] for date in dates)
 
 
 def _find_partition(

@@ -41,10 +41,13 @@ def cadence(days: list[date]) -> dict[str, Any] | None:
     return None
 
 
-def allowed_age(load: date, today: date) -> str:
-    """For a table that shows only its last load: the shortest rhythm that explains its age."""
+def allowed_age(load: date, today: date) -> str | None:
+    """For a table that shows only its last load: the shortest rhythm that explains its age.
+
+    None for one so old that it may never be loaded again.
+    """
     age = (today - load).days
-    return "2d" if age <= 1 else "9d" if age <= 7 else "35d"
+    return "2d" if age <= 1 else "9d" if age <= 7 else "35d" if age < 35 else None
 
 
 def is_sporadic(days: list[date]) -> bool:

@@ -17,7 +17,7 @@ from checks.schema import Field, Kind
 from checks.table import Table
 from monitor.engines.engine import Engine
 from monitor.engines.layout import Layout
-from monitor.setup.profile import fetch, ticks, words
+from monitor.setup.profile import fetch, names_a_load, ticks, words
 from monitor.sql import terms
 from monitor.sql.shape import Shape
 
@@ -25,15 +25,18 @@ Hashes = NDArray[numpy.uint64]
 
 _SAMPLE_ROWS = 200_000
 _MOST_CANDIDATES = 16
+_MOST_COMPARED = 64
 _LONGEST_KEY = 4
 _LEAST_ROWS = 20
 _MOST_FAULTY = 0.05
 """A table's own id that repeats a little is a key with a fault, which the check should report."""
 _STRAY_SHARE, _STRAY_ROWS = 0.01, 20
-"""So is any id with no more repeats than both of these in the whole table."""
+"""So is any id with no more doubled rows than both of these, and no other repeats."""
 _BEYOND_CHANCE = 5
 _ID = r"(?:(.*)_)?(?:id|uuid|guid|key)"
 _OWN_IDS = ("", "document", "event", "message", "record", "row")
+_LOADERS = r"_|(batch|run)_id$|insert(ed)?_"
+_MOMENT = r"_(at|ts|time|timestamp)(_|$)"
 _AMOUNT = (
     r"count|total|sum|amount|price|value|qty|quantity|size|time|delay|distance|^n(um)?_|^n$|s$"
 )
@@ -50,15 +53,27 @@ def find(engine: Engine[Any], table: Table, layout: Layout) -> list[str]:
     whole = _sample(engine, table, layout, fields)
     if whole.rows < _LEAST_ROWS:
         return []
+
+    def only_doubled(key: list[Field]) -> bool:
+        """Rows that share a key and differ elsewhere may well be healthy."""
+        if not whole.surplus(key):
+            return True
+        others = [f for f in layout.facts.schema.fields if f not in key and _is_content(f)]
+        others.sort(key=lambda field: field not in fields)
+        row = [*key, *others[:_MOST_COMPARED]]
+        wide = _sample(engine, table, layout, row)
+        return wide.surplus(key) == wide.surplus(row)
+
     ids = sorted(
         filter(_is_id, fields), key=lambda f: (not _is_own_id(f, table), whole.surplus([f]))
     )
     for field in ids:
+        if _is_own_id(field, table) and whole.surplus([field]) <= _MOST_FAULTY * whole.rows:
+            return [field.name]
         if (
-            (_is_own_id(field, table) and whole.surplus([field]) <= _MOST_FAULTY * whole.rows)
-            or whole.twins([field]) <= min(_STRAY_SHARE * whole.rows, _STRAY_ROWS)
+            whole.has_only_strays([field])
             or ((sound := whole.sound([field])) and sound.is_deliberate([field]))
-        ):
+        ) and only_doubled([field]):
             return [field.name]
     if not (sample := whole.sound(fields)):
         return []
@@ -72,7 +87,7 @@ def find(engine: Engine[Any], table: Table, layout: Layout) -> list[str]:
     for field in key[:-1]:  # the column that told most rows apart may have done so by chance
         if not sample.surplus(fewer := [each for each in key if each is not field]):
             key = fewer
-    return [field.name for field in key] if sample.is_deliberate(key) else []
+    return [field.name for field in key] if sample.is_deliberate(key) and only_doubled(key) else []
 
 
 @dataclass(frozen=True)
@@ -94,6 +109,11 @@ class _Sample:
     def twins(self, key: Sequence[Field]) -> int:
         """The pairs of rows that share a key, in any partitions."""
         return _pairs(self._mixed(key, numpy.zeros_like(self.periods)))
+
+    def has_only_strays(self, key: Sequence[Field]) -> bool:
+        """Whether a key seldom repeats, and never in another partition as a foreign key would."""
+        twins, few = self.twins(key), min(_STRAY_SHARE * self.rows, _STRAY_ROWS)
+        return twins <= few and twins == _pairs(self._mixed(key, self.periods))
 
     def sound(self, key: Sequence[Field]) -> "_Sample | None":
         """The partitions in which a key never repeats, if they hold most of its values."""
@@ -144,12 +164,12 @@ def _pairs(hashes: Hashes) -> int:
 
 
 def _is_id(field: Field) -> bool:
-    return bool(re.fullmatch(_ID, words(field)))
+    return bool(re.fullmatch(_ID, words(field.name)))
 
 
 def _is_own_id(field: Field, table: Table) -> bool:
     """`order_id` is the id of `orders`, but not of `order_items`."""
-    found = re.fullmatch(_ID, words(field))
+    found = re.fullmatch(_ID, words(field.name))
     noun = (found[1] or "") if found else None
     name = names.fold(table.name)[-1]
     return noun is not None and (
@@ -157,7 +177,14 @@ def _is_own_id(field: Field, table: Table) -> bool:
     )
 
 
+def _is_content(field: Field) -> bool:
+    """What a loader adds differs between two loads of one row."""
+    return not (field.hidden or names_a_load(field.name) or re.match(_LOADERS, words(field.name)))
+
+
 def _can_be_key(field: Field) -> bool:
+    if names_a_load(field.name) and re.search(_MOMENT, words(field.name)):
+        return False
     if field.kind is Kind.INTEGER:
-        return _is_id(field) or not re.search(_AMOUNT, words(field))
+        return _is_id(field) or not re.search(_AMOUNT, words(field.name))
     return field.kind in (Kind.TEXT, Kind.BOOLEAN)

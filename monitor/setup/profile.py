@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from checks import names
 from checks.periods import ALL, Span
-from checks.schema import TIMES, Field, Kind
+from checks.schema import TIMES, Kind
 from checks.table import Table
 from monitor.engines import hive
 from monitor.engines.embedded import CORES, EmbeddedEngine
@@ -22,7 +22,7 @@ from monitor.sql.shape import RELATION, Shape
 _TIME_NAME = r"(.*_)?(date|day|dt|ds|month|snapshot|at|ts|time|timestamp)(_(key|id|ms|utc))?"
 _ARRIVAL = r"creat|event|ingest|insert|load|receiv|submi"
 _NOT_ARRIVAL = r"updated|modified|deleted|birth|expir|due|valid|expect|estimat|planned|promis"
-_LOAD = r"load|ingest|import|extract|refresh|sync|snapshot|as_?of|etl"
+_LOAD = r"(?<![a-z])(load|ingest|import(?!an)|extract|refresh|sync|snapshot|as_?of|etl)"
 _SMALL_ROWS = 200_000
 _AHEAD = timedelta(days=60)
 _INSTANTS = {
@@ -33,24 +33,24 @@ _INSTANTS = {
 }
 
 
-def words(field: Field) -> str:
+def words(name: str) -> str:
     """`CreatedAt` and `created_at` read alike."""
-    return re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", field.name).lower()
+    return re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", name).lower()
 
 
 def names_a_load(column: str) -> bool:
-    return bool(re.search(_LOAD, column.lower()))
+    return bool(re.search(_LOAD, words(column)))
 
 
 def time_columns(engine: Engine[Any], layout: Layout) -> Iterator[dict[str, Any]]:
     """`partition` settings worth trying, the likeliest first."""
-    fields = [f for f in layout.facts.schema.fields if not re.search(_NOT_ARRIVAL, words(f))]
-    fields.sort(key=lambda f: (not re.search(_ARRIVAL, words(f)), f.kind is not Kind.DATE))
+    fields = [f for f in layout.facts.schema.fields if not re.search(_NOT_ARRIVAL, words(f.name))]
+    fields.sort(key=lambda f: (not re.search(_ARRIVAL, words(f.name)), f.kind is not Kind.DATE))
     for field in fields:
-        column = names.join(field.name)
+        column, name = names.join(field.name), words(field.name)
         if field.kind in TIMES:
             yield {"column": column}
-        elif field.kind in (Kind.TEXT, Kind.INTEGER) and re.fullmatch(_TIME_NAME, words(field)):
+        elif field.kind in (Kind.TEXT, Kind.INTEGER) and re.fullmatch(_TIME_NAME, name):
             select = exp.select(exp.cast(exp.column(field.name, quoted=True), "text"))
             sql = terms.render(select.from_(RELATION).limit(100), engine.source.dialect)
             rows = fetch(engine, layout, sql)

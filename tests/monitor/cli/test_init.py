@@ -151,6 +151,36 @@ def test_a_key_is_found_despite_a_faulty_partition(tmp_path, columns, key, days,
     assert project.check()["duplicates"]["value"] == surplus
 
 
+DAY = "DATE '2026-06-30' - (n // 100)::INT AS day"
+SELDOM_TWICE = "n - (n IN (1, 101))::INT"
+
+
+@pytest.mark.parametrize(
+    ("columns", "key"),
+    [
+        (f"{SELDOM_TWICE} AS order_id, n IN (1, 101) AS extra, {DAY}", ["order_id", "extra"]),
+        (f"{SELDOM_TWICE} AS order_id, n IN (1, 101) AS extra", ["order_id", "extra"]),
+        (f"{SELDOM_TWICE} AS order_id, n * 1.5 AS amount, {DAY}", None),
+        (f"{SELDOM_TWICE} AS order_id, [n] AS tags", None),
+        (f"CASE WHEN n > 4 THEN n END AS account_id, n AS number, {DAY}", ["number"]),
+        (f"n % 1995 AS customer_id, {DAY}", None),
+    ],
+)
+def test_a_foreign_key_that_seldom_repeats_is_no_key(tmp_path, columns, key):
+    project, _ = initialised(tmp_path, f"SELECT {columns} FROM range(2000) r(n)")
+    checks = written(project)["main.things"]["checks"]
+    assert [c["key"] for c in checks if isinstance(c, dict)] == ([key] if key else [])
+    assert project.check().exit_code == 0
+
+
+@pytest.mark.parametrize("ids", ["n AS order_id", "n // 2 AS order_id, n % 2 AS line"])
+def test_a_day_loaded_twice_is_found_though_the_load_times_differ(tmp_path, ids):
+    rows = f"SELECT {ids}, n * 1.5 AS amount, {DAY}, '{{}}' AS loaded_at FROM range({{}}) r(n)"
+    both = rows.format("2026-07-01T03:00", 2000), rows.format("2026-07-01T04:00", 100)
+    project, _ = initialised(tmp_path, " UNION ALL ".join(both))
+    assert project.check()["duplicates"]["value"] == 100
+
+
 def test_an_id_with_a_stray_repeat_is_the_key_of_a_table_with_no_partitions(tmp_path):
     project, said = initialised(tmp_path, "SELECT range % 999 AS order_id FROM range(1000)")
     assert project.check()["duplicates"]["value"] == 1
@@ -160,12 +190,55 @@ def test_an_id_with_a_stray_repeat_is_the_key_of_a_table_with_no_partitions(tmp_
 
 @pytest.mark.parametrize(
     ("loaded", "max_age", "status"),
-    [("2026-07-01", "2d", "pass"), ("2026-06-25", "9d", "pass"), ("2026-05-01", "35d", "fail")],
+    [("2026-07-01", "2d", "pass"), ("2026-06-25", "9d", "pass"), ("2026-05-28", "35d", "pass")],
 )
 def test_a_table_that_is_loaded_whole_is_judged_by_its_age(tmp_path, loaded, max_age, status):
     project, _ = initialised(tmp_path, f"SELECT TIMESTAMP '{loaded} 02:00' AS loaded_at")
     assert written(project)["main.things"]["checks"][-1]["max_age"] == max_age
     assert project.check()["freshness"]["status"] == status
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        "TIMESTAMP '2024-07-01 03:00' AS _etl_loaded_at",
+        "TIMESTAMP '2026-05-27 03:00' AS loaded_at",
+        "DATE '2026-06-30' AS download_date",
+    ],
+)
+def test_a_static_table_is_not_expected_to_load(tmp_path, time):
+    project, said = initialised(tmp_path, f"SELECT range AS id, {time} FROM range(50)")
+    assert "Lateness is not watched in main.things." in said
+    assert "only one date" not in said
+    assert "history is short" not in said
+    assert project.check().exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("time", "key"),
+    [
+        ("'2026-06-30T03:00:00' AS loaded_at", ["id"]),
+        ("1782788400 AS load_ts", ["id"]),
+        ("TIMESTAMP '2026-06-30 03:00' AS LastLoadTime", ["id"]),
+        ("DATE '2026-06-30' AS load_date", ["load_date", "id"]),
+        ("'2026-06-30' AS load_date", ["load_date", "id"]),
+        ("20260630 AS load_date", ["load_date", "id"]),
+        ("'2026-06' AS load_month", ["load_month", "id"]),
+    ],
+)
+def test_a_loads_date_is_in_the_key_but_not_its_time(tmp_path, time, key):
+    project, said = initialised(tmp_path, f"SELECT range AS id, {time} FROM range(50)")
+    assert "only one date" in said
+    assert written(project)["main.things"]["checks"][-1]["key"] == key
+
+
+def test_two_spellings_of_one_name_are_written_once(project, tmp_path):
+    (tmp_path / "lake").mkdir()
+    duckdb.execute(f"COPY (SELECT 1 AS id) TO '{tmp_path}/lake/orders.parquet'")
+    sources = {"a": project.source, "b": {"type": "parquet", "path": "lake"}}
+    project.path.write_text(yaml.safe_dump({"sources": sources}))
+    assert "Left out orders in b: the name is taken" in project.invoke("init").stderr
+    assert project.check().exit_code == 0
 
 
 @pytest.mark.parametrize("load", ["CREATE OR REPLACE TABLE things AS", "INSERT INTO things"])
