@@ -152,8 +152,10 @@ class Announcer:
         for incident, before, after in changes:
             remember(before, after, now, since=now - self._settings.flap_window)
             found = [] if after.closed else news(incident, before)
-            below = news_below(incident, before, self._routed(incident, thread), now)
-            if below and not found and now < (resume := thread.reminded_at + _DOWNSTREAM_GAP):
+            below = news_below(incident, before, self._routed(incident, thread), self._lineage, now)
+            last = None if any(each.loud for each in below) else thread.replied_at
+            resume = (last or thread.reminded_at) + _DOWNSTREAM_GAP
+            if below and not found and now < resume:
                 self._ledger.review(incident, resume)
                 continue
             thread.told[incident.id] = after
@@ -233,6 +235,8 @@ class Announcer:
         self, thread: Thread, kind: Literal["first", "reply", "edit"], alert: Alert, now: datetime
     ) -> Message:
         thread.spoke_at = now
+        if kind == "reply":
+            thread.replied_at = now
         if alert.loud:
             thread.reminded_at = now
         self._ledger.keep(thread)

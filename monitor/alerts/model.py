@@ -132,6 +132,7 @@ class Thread:
     """Slack's ids for the channel and the first message. A webhook gives none."""
     edit: int | None = None
     """The latest edit, which the next one replaces."""
+    replied_at: datetime | None = None
 
 
 @dataclass(eq=False, slots=True)

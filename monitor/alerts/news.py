@@ -1,12 +1,16 @@
 """What a thread has not yet been told about an incident."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from checks.periods import Span, parse_label
 from checks.results import Status, worst
+from checks.table import Table
 from checks.wording import count, listing
 from monitor.alerts import wording
+from monitor.alerts.lineage import Lineage
 from monitor.alerts.model import Fault, Incident, Told, cut
 from monitor.engines.layout import digest
 
@@ -26,7 +30,7 @@ def told_of(incident: Incident, routed: Collection[str] = ()) -> Told:
     below = {
         point
         for table, fault in _faults_below(incident, routed)
-        for point in _points_below(table, fault)
+        for point in _points_below(table, fault, fault.partitions)
     }
     shown = [(f.check, f.status, f.partitions, f.error) for f in incident.findings.values()]
     return Told(
@@ -74,20 +78,38 @@ def news(incident: Incident, told: Told) -> list[News]:
 
 
 def news_below(
-    incident: Incident, told: Told, routed: Collection[str], now: datetime
+    incident: Incident, told: Told, routed: Collection[str], lineage: Lineage, now: datetime
 ) -> list[News]:
     """What has gone wrong downstream so much later that it may be another problem."""
     if now - incident.opened_at < _KNOCK_ON:
         return []
-    known, explained = told.points.union(told.lapsed), set(wording.partitions(incident))
-    lines = [
-        f"New downstream, in {table}: {fault.check}: {cut(fault.message, 200)}"
-        for table, fault in _faults_below(incident, routed)
-        if _points_below(table, fault, explained) - known
-    ]
-    if (more := len(lines) - _MOST_DOWNSTREAM) > 0:
-        lines[_MOST_DOWNSTREAM:] = [f"and {count(more, 'more check')} downstream"]
-    return [News(line, True) for line in lines]
+    known = told.points.union(told.lapsed)
+    causes = _spans(lineage.table(incident.subject), wording.partitions(incident))
+    found = []
+    for table, fault in _faults_below(incident, routed):
+        unexplained = (
+            span.label
+            for span in _spans(lineage.table(table), fault.partitions)
+            if not any(span.start < cause.end and cause.start < span.end for cause in causes)
+        )
+        first = not _points_below(table, fault, ()) <= known
+        if first or not _points_below(table, fault, unexplained) <= known:
+            line = f"New downstream, in {table}: {fault.check}: {cut(fault.message, 200)}"
+            found.append(News(line, loud=first))
+    found.sort(key=lambda each: not each.loud)
+    if (more := len(found) - _MOST_DOWNSTREAM) > 0:
+        found[_MOST_DOWNSTREAM:] = [News(f"and {count(more, 'more check')} downstream")]
+    return found
+
+
+def _spans(table: Table | None, labels: Iterable[str]) -> list[Span]:
+    """Labels alone do not compare: tables differ in their periods and zones."""
+    spans = []
+    if table and table.partition:
+        for label in labels:
+            with suppress(ValueError):  # it names no time
+                spans.append(table.calendar.span(parse_label(label)[0]))
+    return spans
 
 
 def _faults_below(incident: Incident, routed: Collection[str]) -> list[tuple[str, Fault]]:
@@ -95,9 +117,9 @@ def _faults_below(incident: Incident, routed: Collection[str]) -> list[tuple[str
     return [(table, fault) for table in tables for fault in incident.faults[table].values()]
 
 
-def _points_below(table: str, fault: Fault, explained: Collection[str] = ()) -> set[str]:
+def _points_below(table: str, fault: Fault, labels: Iterable[str]) -> set[str]:
     point = f"downstream {table} {fault.check} {fault.status}"
-    return {point, *(f"{point} {label}" for label in fault.partitions if label not in explained)}
+    return {point, *(f"{point} {label}" for label in labels)}
 
 
 def _points(incident: Incident) -> set[str]:

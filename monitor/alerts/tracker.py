@@ -105,7 +105,7 @@ class Tracker:
         outage = self._resume(source, faults, now, True) or self._open(source, now, True)
         outage.findings = faults
         self._fill(outage, {run.table.name: faults}, now)
-        # A source may serve metadata and refuse queries. Its idle tables must not hush that up.
+        # A source that answers for only some tables must not end this before it is told.
         self._note_down(source, now + self.settings.group_wait)
 
     def _note_down(self, source: str, until: datetime) -> None:
@@ -116,7 +116,9 @@ class Tracker:
         outage, until = self._latest.get((True, source)), self._down_until.get(source)
         if not (outage and outage.active):
             return
-        if until is None or run.at > until or run.table.name in outage.faults:
+        # A source may serve metadata and refuse queries, so an idle table's pass proves nothing.
+        telling = run.cost.queries or SOURCE in self._tries.get(run.table.name, {})
+        if run.table.name in outage.faults or (telling and (until is None or run.at > until)):
             self._fill(outage, {}, now)
             for name in [name for name, tries in self._tries.items() if SOURCE in tries]:
                 if (table := self.lineage.table(name)) and table.source == source:

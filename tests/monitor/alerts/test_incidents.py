@@ -7,6 +7,7 @@ import pytest
 from monitor.alerts.ledger import read
 from monitor.alerts.model import Incident
 from monitor.alerts.suspects import suspects
+from monitor.runs import Cost
 from monitor.store import accepted, schema
 from tests.rota import DAY, table
 
@@ -162,12 +163,13 @@ def test_an_unreachable_source_is_one_incident(rota, slack):
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_any_table_ends_an_outage_so_that_the_next_is_heard(rota, slack, restart):
+def test_any_table_that_was_cut_off_ends_an_outage_so_that_the_next_is_heard(rota, slack, restart):
     rota.watch("daily", "often")
     for _ in range(3):
         rota.report("error", "daily", "often", unreachable=True).wait()
     if restart:
         rota.restart()
+        rota.report("error", "daily", "often", unreachable=True).wait()  # all run at the start
     rota.report("pass", "often").wait().skip(hours=3)
     for _ in range(3):
         rota.report("error", "often", unreachable=True).wait()
@@ -179,7 +181,8 @@ def test_a_run_from_before_the_last_unreachable_one_ends_no_outage(rota):
     started = rota.report("pass", "slow").board.runs["slow"]
     rota.skip(hours=3).report("error", "a", unreachable=True).wait("5m")
     rota.report("error", "a", unreachable=True).wait()
-    rota.alerts.observe([replace(started, at=rota.now - timedelta(minutes=2))], rota.now)
+    late = replace(started, at=rota.now - timedelta(minutes=2), cost=Cost(queries=1))
+    rota.alerts.observe([late], rota.now)
     assert rota.board.open_incidents == {"error": 1}
 
 
@@ -190,7 +193,32 @@ def test_a_source_that_answers_for_only_some_tables_is_heard_of_and_stays_open(r
         rota.report("pass", "idle").wait("10m", "20s")
     (first,) = slack.threads
     assert first.text.startswith("🟣 Could not check source prod")
-    assert len(first.replies) == 2
+    assert not first.replies
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_another_table_ends_an_outage_only_with_a_query(rota, slack, restart):
+    rota.watch("daily", "other", error_tries=1).report("error", "daily", unreachable=True).wait()
+    if restart:
+        rota.restart()
+    idle = rota.skip(hours=3).report("pass", "other").wait().board.runs["other"]
+    assert len(slack.posts) == 1
+    rota.alerts.observe([replace(idle, cost=Cost(queries=1))], rota.now)
+    rota.wait().skip(hours=3).report("error", "other", unreachable=True).wait()
+    assert [first.text[0] for first in slack.threads] == ["✅", "🟣"]
+
+
+def test_while_idle_tables_pass_one_that_was_cut_off_tries_the_source_again(rota):
+    def tried(name, minutes):
+        run = rota.skip(minutes=minutes).report("pass", name).board.runs[name]
+        return [each.name for each in suspects(rota.board, [run])]
+
+    rota.watch("a", "b", "idle", table("far", source="lake"), error_tries=1)
+    rota.report("error", "a", "b", unreachable=True)
+    assert (tried("idle", 29), tried("far", 1), tried("idle", 0)) == ([], [], ["b"])
+    rota.report("error", "b", unreachable=True)
+    assert (tried("idle", 10), tried("idle", 20)) == ([], ["b"])
+    assert not rota.report("pass", "b").board.open_incidents
 
 
 def test_one_sources_recovery_costs_another_none_of_its_tries(rota, slack):
@@ -288,10 +316,45 @@ def test_an_old_fault_upstream_hides_no_new_one_downstream(rota, slack, way, bef
         status = {"zero_rows": "pass", "row_count": "fail"}
         rota.report(status, "down", partitions=["2026-07-03"], message="3 rows").wait("15m", "20s")
         rota.restart()
+    assert rota.board.open_incidents == {"fail": 1}
+    loud = before["row_count"] == "pass"
+    if way == "webhook" and not loud:
+        assert len(slack.posts) == 1
+        return
     _, reply = slack.posts
     assert "New downstream, in down: row_count: 3 rows" in reply.text
-    assert way == "webhook" or reply.body["reply_broadcast"]
-    assert rota.board.open_incidents == {"fail": 1}
+    assert way == "webhook" or reply.body["reply_broadcast"] is loud
+
+
+@pytest.mark.parametrize(
+    ("above", "causes", "below", "labels", "replies"),
+    [
+        ("day", [DAY], "hour", [f"{DAY}T00", f"{DAY}T01", f"{DAY}T23"], 0),
+        ("day", [DAY], "hour", [f"{DAY}T23", "2026-07-01T00"], 1),
+        ("hour", ["2026-06-29T05", f"{DAY}T05"], "day", ["2026-06-29", DAY], 0),
+        ("week", ["2026-06-22"], "day", ["2026-06-22", "2026-06-28"], 0),
+        ("month", ["2026-06"], "day", ["2026-06-29", DAY, "2026-07-01"], 1),
+    ],
+)
+def test_a_cause_explains_the_partitions_it_overlaps(
+    rota, slack, above, causes, below, labels, replies
+):
+    rota.watch(
+        table("up", partition={"column": "ts", "every": above}),
+        table("down", partition={"column": "ts", "every": below}, upstream=["up"]),
+    ).report("fail", "up", partitions=causes)
+    for number in range(len(labels)):
+        rota.report("fail", "down", partitions=labels[: number + 1]).wait().skip(hours=1)
+    assert [r.body["reply_broadcast"] for r in slack.threads[0].replies] == [False] * replies
+
+
+def test_further_partitions_downstream_share_a_few_quiet_replies(rota, slack):
+    names = [f"d{number}" for number in range(50)]
+    rota.watch(*family(50)).report("fail", "root", *names).wait().skip(hours=3)
+    for name in names:
+        rota.report("fail", name, partitions=[DAY, "2026-07-01"]).wait("20s", "10s")
+    rota.wait("30m", "20s")
+    assert [r.body["reply_broadcast"] for r in slack.threads[0].replies] == [False] * 3
 
 
 def test_dependants_that_fail_late_one_by_one_share_a_few_replies(rota, slack):
