@@ -115,9 +115,7 @@ def bounds(
     for index, position in enumerate(judged):
         if position in peaks:
             then = np.array(peaks[position]) + margin
-            # A table's first period is often partial, so an early peak is sized by later ones too.
-            later = typical[np.minimum(then + 2 * rhythm.season, at[index])]
-            seen = _or_zero(np.where(age[then] < 2, logs[then] - later, error[then])).tolist()
+            seen = _peak_sizes(logs[: at[index]], error, then, rhythm.season, growth[index])
             peaked[index] = abs(max(seen)) > LEAST_DROP[0]
             # One peak allows the next. Only one that came every time is also required.
             lowest[index] += min(max(0, min(seen)), max(seen)) if len(seen) > 1 else 0
@@ -145,6 +143,23 @@ def bounds(
     known &= np.isfinite(_earlier(rows, at, sample)).sum(axis=1) >= PERIODS_NEEDED
     found = zip(low.tolist(), high.tolist(), change.tolist(), peaked, strict=True)
     return [each if ready else None for each, ready in zip(found, known.tolist(), strict=True)]
+
+
+def _peak_sizes(
+    logs: Numbers, error: Numbers, then: Positions, season: int, growth: float
+) -> list[float]:
+    """How far each period stood out from both those before it and the like ones after it.
+
+    One that stands out on a single side is a step to a new level, or follows a partial first load.
+    """
+    seasons = np.arange(1, LIKE_NEEDED + 1)
+    places = then[:, None] + seasons * season
+    later = np.where(places < len(logs), logs.take(places, mode="clip"), np.nan)
+    after = logs[then] - Sample(later - growth * seasons).quantile(0.5)
+    # With nothing before it, a huge period is more likely a table's initial load than a peak.
+    sides = np.where(np.isnan(error[then]), np.minimum(after, MOST_RISE), error[then]), after
+    sizes: list[float] = _or_zero(np.clip(0, np.fmin(*sides), np.fmax(*sides))).tolist()
+    return sizes
 
 
 def _widths(errors: Numbers) -> tuple[Numbers, Numbers, Numbers]:

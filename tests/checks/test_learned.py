@@ -71,13 +71,39 @@ def test_unknown_periods_are_neither_judged_nor_history():
     assert judge(counts)[55].status is Status.SKIPPED
 
 
-@pytest.mark.parametrize(("days_on", "first_seen"), [(0, 31), (1, 30)])
+@pytest.mark.parametrize(("days_on", "first_seen"), [(0, []), (1, [30])])
 def test_a_peak_at_the_turn_of_the_month_passes_once_seen_and_is_then_required(days_on, first_seen):
     peaks = [i for i, start in enumerate(starts(200)) if (start + days_on * DAY).day == 1]
     counts = times(steady(200), lambda i: 3 if i in peaks[:-1] else 1)
-    assert flagged(counts) == [first_seen, peaks[-1]]
+    assert flagged(counts) == [*first_seen, peaks[-1]]
     occasion = f", allowing for the {'end' if days_on else 'start'} of the month"
     assert judge(counts)[peaks[-1]].explain().endswith(occasion)
+
+
+@pytest.mark.parametrize(("step", "day"), [(DAY, 1), (HOUR, 24)])
+def test_a_peak_on_a_tables_first_day_allows_the_next(step, day):
+    clock = starts(65 * day, step)
+    assert flagged(times(steady(65 * day), lambda i: 3 if clock[i].day == 1 else 1), step) == []
+
+
+def test_an_initial_load_on_a_first_does_not_excuse_a_flood_on_the_next():
+    assert flagged(times(steady(40), lambda i: {0: 300, 31: 10}.get(i, 1))) == [31]
+
+
+def test_a_growing_tables_peaks_keep_their_size():
+    clock = starts(200)
+    counts = times(steady(200), lambda i: 1.02**i * (3 if clock[i].day == 1 else 1))
+    assert [i for i in flagged(counts) if i > 31] == []
+
+
+@pytest.mark.parametrize("factor", [10, 0.1])
+@pytest.mark.parametrize(
+    ("step", "first", "settled"), [(DAY, 90, 150), (DAY, 91, 150), (WEEK, 13, 25), (MONTH, 20, 32)]
+)
+def test_a_step_at_the_turn_of_a_month_is_not_remembered_as_a_peak(factor, step, first, settled):
+    points = judge(times(steady(settled + 70), lambda i: factor if i >= first else 1), step)
+    assert max(point.high / point.rows for point in points[settled:]) < 2
+    assert not any(point.occasion for point in points[first + 1 :])
 
 
 def test_a_partial_first_day_does_not_pass_for_a_peak_a_week_later():
