@@ -65,6 +65,8 @@ def settings(folder: Folder, job: Job | None, report: Report) -> dict[str, Any]:
     partition = _partition(folder, job, _dated_by(statements, target))
     if partition and entry.get("kind") != "materialized_view":
         entry["partition"], target = partition, target._replace(column=partition["column"])
+        if stored and job:  # a monthly job fills one day of a table that is stored by day
+            target = target._replace(period=stored.type.lower())
 
     translated = _translate(statements, target, folder, report)
     conditions = (user.condition(c["where"], DIALECT) for c in translated if "where" in c)

@@ -21,6 +21,8 @@ class Target(NamedTuple):
     """The column that BigQuery partitions it on."""
     dates: Collection[str]
     """The query parameters that hold a run's date."""
+    period: str = "day"
+    """How much time the rows of one `partition` can cover."""
 
 
 class Filter(NamedTuple):
@@ -29,6 +31,8 @@ class Filter(NamedTuple):
     truncated: bool = False
     """Whether that column is a time, of which only the date is compared."""
     rest: str | None = None
+    formality: str | None = None
+    """What is left out of `rest` because tablewatch meets a required partition filter itself."""
 
 
 def read(where: str | None, target: Target) -> Filter:
@@ -39,14 +43,16 @@ def read(where: str | None, target: Target) -> Filter:
     dated = [(term, side) for term in terms if (side := dated_side(term, target))]
     dated.sort(key=lambda each: column_of(each[1]) != (target.column or target.stored_by))
     chosen, side = dated[0] if dated else (None, None)
-    rest = [term for term in terms if term is not chosen and not _is_a_formality(term, target)]
+    formalities = [term for term in terms if _is_a_formality(term, target)]
+    rest = [term for term in terms if term is not chosen and term not in formalities]
     condition = exp.paren(exp.and_(*rest)) if rest else None
     for parameter in list(condition.find_all(exp.Parameter)) if condition else ():
         if side is None or parameter.name not in target.dates:
             raise ValueError(f"its filter needs the parameter @{parameter.name}")
         parameter.replace(side.copy())
     text = condition.this.sql(DIALECT, comments=False) if condition else None
-    return Filter(column_of(side) if side else None, isinstance(side, exp.Func), text)
+    formality = formalities[0].sql(DIALECT, comments=False) if formalities else None
+    return Filter(column_of(side) if side else None, isinstance(side, exp.Func), text, formality)
 
 
 def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
@@ -75,7 +81,8 @@ def column_of(side: exp.Expr) -> str | None:
 def _is_a_formality(term: exp.Expr, target: Target) -> bool:
     """`day <= CURRENT_DATE` only satisfies a required filter, and would be billed every pass."""
     return (
-        isinstance(term, exp.LTE)
+        target.stored_by is not None
+        and isinstance(term, exp.LTE)
         and isinstance(term.right, exp.CurrentDate)
         and column_of(term.left) == target.stored_by
     )

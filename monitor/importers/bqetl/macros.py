@@ -49,21 +49,26 @@ def translate(call: Statement, target: Target) -> Translation:
     given, rows = arguments(call), rows_of(call, target)
     where = {"where": rows.rest} if rows.rest else {}
     in_partition = target.column is not None and rows.dated_by == target.column
+    other_period = in_partition and target.period != "day"
     if call.kind == "is_unique":
         key = _columns(given.get("columns"))
-        if rows.dated_by and not in_partition and rows.dated_by not in key:
+        if rows.dated_by and (other_period or not in_partition) and rows.dated_by not in key:
             if rows.truncated:
-                raise ValueError(f"the table is not partitioned by {rows.dated_by}")
+                raise ValueError(f"the table is not partitioned by the date of {rows.dated_by}")
             key.append(rows.dated_by)  # unique on each date
         scope = {"scope": "table"} if target.column and not in_partition else {}
         return Translation({"type": "duplicates", "key": key, **scope, **where})
     if call.kind == "min_row_count":
+        if other_period:
+            raise ValueError(f"it counts a day's rows, and the partitions are by {target.period}")
         return _min_row_count(given.get("threshold", 1), rows, in_partition, target)
     if call.kind == "row_count_within_past_partitions_avg":
         return Translation({"type": "row_count"}, "became a learned range")
     caveat = None
     if target.column and not in_partition:
         caveat = "is judged in each recent partition, not in the whole table"
+    elif other_period and given.get("threshold_fail_percentage"):
+        caveat = f"allows its share of each {target.period}'s rows, not of each day's"
     return Translation({**_row_rule(call.kind, given), **where}, caveat)
 
 
@@ -79,7 +84,9 @@ def _min_row_count(least: Any, rows: Filter, in_partition: bool, target: Target)
             {"type": "row_count", "name": "min_row_count", "min": least, **where}, caveat
         )
     table = exp.to_identifier(target.name, quoted=True).sql(filters.DIALECT)
-    counted = f"SELECT COUNT(*) AS n FROM {table}" + (f" WHERE {rows.rest}" if rows.rest else "")
+    # This query runs as written, so it must meet a required partition filter itself.
+    condition = " AND ".join(f"({term})" for term in (rows.formality, rows.rest) if term)
+    counted = f"SELECT COUNT(*) AS n FROM {table}" + (f" WHERE {condition}" if condition else "")
     query = f"SELECT n FROM ({counted}) WHERE n < {least}"
     return Translation({"type": "sql", "name": "min_row_count", "query": query}, caveat)
 

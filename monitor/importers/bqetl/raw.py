@@ -31,6 +31,8 @@ def translate(sql: str, target: Target) -> dict[str, Any]:
     for parameter in list(select.find_all(exp.Parameter)):
         if not target.column or parameter.name not in target.dates:
             raise ValueError(f"it needs the parameter @{parameter.name}")
+        if target.period != "day":
+            raise ValueError(f"it is about a day, and the partitions are by {target.period}")
         parameter.replace(exp.cast(user.PARAMETERS["start"], "date"))
     if user.is_volatile(select):
         raise ValueError("it reads the clock or calls a UDF, so every pass would pay for it")

@@ -236,6 +236,50 @@ def test_macros(checkout, call, expected):
     assert "All checks: 1 of 1 translated (100%)" in checkout.said
 
 
+STAMPED = "DATE(day) = @submission_date"
+
+
+@pytest.mark.parametrize("period", ["hour", "month"])
+@pytest.mark.parametrize(
+    ("text", "expected", "said"),
+    [
+        (f'{{{{ is_unique("a", "{TODAY}") }}}}', [{"key": ["a", "day"]}], "1 of 1"),
+        (f'{{{{ is_unique("a", "{STAMPED}") }}}}', [], "not partitioned by the date of day"),
+        (f'{{{{ min_row_count(9, "{STAMPED}") }}}}', [], "the partitions are by"),
+        (f"ASSERT (SELECT SUM(n) FROM {OWN} WHERE {STAMPED}) > 1", [], "the partitions are by"),
+        (f'{{{{ not_null("a", "{STAMPED}") }}}}', [{"column": ["a"]}], "1 of 1"),
+        (
+            f'{{{{ matches_pattern("a", "x", "{STAMPED}", 5) }}}}',
+            [{"name": "pattern_a", "column": "a", "regex": "x", "max_ratio": "5%"}],
+            "not of each day's",
+        ),
+    ],
+)
+def test_a_check_of_one_day_keeps_its_meaning_or_says_so(checkout, period, text, expected, said):
+    checkout.dag("nightly", "hourly")
+    stored = {"time_partitioning": {"type": period, "field": "day"}}
+    checks = checkout.checks(f"#fail\n{text}", bigquery=stored)
+    assert [{k: v for k, v in check.items() if k != "type"} for check in checks] == expected
+    assert said in checkout.said
+
+
+def test_a_monthly_job_on_a_daily_table_has_one_day_in_each_partition(checkout):
+    checkout.dag("nightly", "monthly")
+    (check,) = checkout.checks(f'#fail\n{{{{ min_row_count(9, "{TODAY}") }}}}')
+    assert (checkout.written["partition"]["every"], check["min"]) == ("month", 9)
+
+
+def test_an_unpartitioned_table_keeps_its_condition_on_a_date(checkout):
+    where = "DATE_ADD(day, INTERVAL 7 DAY) <= CURRENT_DATE"
+    (check,) = checkout.checks(f'#fail\n{{{{ not_null("a", "{where}") }}}}', bigquery={})
+    assert sqlglot.parse_one(check["where"], "bigquery") == sqlglot.parse_one(where, "bigquery")
+
+
+def test_a_count_of_the_whole_table_keeps_its_partition_filter(checkout):
+    (check,) = checkout.checks('#fail\n{{ min_row_count(9, "(a OR b) AND day <= CURRENT_DATE") }}')
+    assert "WHERE (day <= CURRENT_DATE) AND (a OR b))" in check["query"]
+
+
 def test_markers_comments_and_variables(checkout):
     text = """{% set _WHERE = 'day = ' ~ '@submission_date' %}
         #warn
