@@ -39,6 +39,7 @@ class Publisher:
     def close(self) -> None:
         self.watch((), {})
         self._board.clear()
+        self._metrics.end_term()
 
     def publish(self, runs: Sequence[Run], now: datetime) -> list[Table]:
         """Leaves out the runs that a reload overtook. Returns the tables to check out of turn."""

@@ -56,6 +56,11 @@ class Metrics:
         if sender := self._sender:
             sender.record(runs)
 
+    def end_term(self) -> None:
+        """A standby drops the leader's counters. Back at their old values, they would look new."""
+        self._totals.clear()
+        self._board.deliveries.clear()
+
     def beat(self) -> None:
         # A standby's idle gauges would overwrite the leader's, which have the same names.
         if self._board.leader and (sender := self._sender):

@@ -49,6 +49,11 @@ class Totals:
                         durations = get(catalogue.TASK_DURATION.tablewatch, source, result.type)
                         durations.observe(task_duration(run))
 
+    def clear(self) -> None:
+        with self._lock:
+            self.by_table.clear()
+            self._series.discard(lambda *_: True)
+
     def samples(self, tables: Mapping[str, Table]) -> list[tuple[Metric, Labels, float | Series]]:
         """The series by source and check type. Forgets whatever `tables` no longer has."""
         sources = {table.source for table in tables.values()}

@@ -27,6 +27,7 @@ from monitor.runner import views
 from monitor.sql import terms
 from monitor.store import Store, StoreError, history
 from monitor.web.app import create_app
+from tests.monitor.metrics.examples import Page
 
 NOW = datetime(2026, 7, 1, 12, tzinfo=UTC)
 PATIENCE = 30
@@ -95,7 +96,8 @@ class Rig:
         self.path.write_text(yaml.safe_dump(document))
         self.config = configuration.load(self.path)
         if not self.leader:
-            parts = self.store, self.lease, self.board, Metrics(self.config.metrics, self.board)
+            self.metrics = Metrics(self.config.metrics, self.board)
+            parts = self.store, self.lease, self.board, self.metrics
             self.leader = Leader(self.config, *parts, self, lambda: self.now)
         self.step()
 
@@ -259,6 +261,19 @@ def test_a_new_failure_has_its_upstream_checked_out_of_turn(rig):
     rig.gates["a"].rows = rig.gates["b"].rows = 0
     rig.leader._dispatcher.run_now([rig.board.tables["down"]])
     assert rig.settle() == {"up": "fail", "down": "fail"}
+
+
+def test_a_replica_that_leads_again_counts_from_zero(rig):
+    rig.configure("t")
+    rig.settle()
+    rig.board.deliveries["slack", "sent"] += 1
+    tables = rig.board.tables
+    rig.leader.stop(PATIENCE)
+    rig.board.tables, rig.board.leader = tables, True
+    page = Page(rig.metrics.scrape())
+    assert page.values("tablewatch_ti_finish_total") == [0, 0]
+    assert page.values("tablewatch_operator_successes_total") == [0]
+    assert page.values("tablewatch_alert_deliveries_total") == []
 
 
 def test_a_leader_whose_lease_lapsed_and_came_back_does_nothing_more(rig):
