@@ -33,8 +33,8 @@ class _Operations:
             {
                 self.instance: "$instance",
                 "operator": "$operator",
-                "dag_id": "$dag_id",
-                "task_id": "$task_id",
+                "dag_id": "${dag_id:regex}",
+                "task_id": "${task_id:regex}",
             }
         )
 

@@ -6,6 +6,7 @@ from monitor.metrics.catalogue import Metric
 
 STEP = "$__rate_interval"
 RANGE = "$__range"
+_STARTED = "process_start_time_seconds"
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,8 @@ class Scope:
         if unknown := equal.keys() - set(metric.labels):
             raise ValueError(f"{metric.name} has no label {', '.join(sorted(unknown))}")
         labels = ("instance", *metric.labels)
-        matchers = [f'{name}=~"{value}"' for name, value in self.filters.items() if name in labels]
-        matchers += [f'{name}="{value}"' for name, value in equal.items()]
+        matchers = [f"{k}=~{_quoted(value)}" for k, value in self.filters.items() if k in labels]
+        matchers += [f"{name}={_quoted(value)}" for name, value in equal.items()]
         return f"{metric.name}{suffix}{{{', '.join(matchers)}}}"
 
     def values(self, metric: Metric, label: str) -> str:
@@ -29,16 +30,30 @@ class Scope:
         return f"label_values({Scope(dict(before)).select(metric)}, {label})"
 
 
+def _quoted(value: str) -> str:
+    """Grafana's default format may leave a name's double quotes unescaped.
+
+    So a variable that holds names is written `${name:raw}` or `${name:regex}`, in a raw string.
+    """
+    return f"`{value}`" if value.startswith("${") else f'"{value}"'
+
+
 def increase(series: str, window: str = STEP) -> str:
     """Like `increase()`, which misses the events that a series already holds when first scraped.
 
     A series that is new in the window counts in full. It is new if the 15 minutes before the
     window have no sample of it, so a few failed scrapes do not pass old events off as new.
+
+    A counter that a restart brings back at its old value shows no reset. Whatever it holds after a
+    restart in the window is new all the same, so the count is never less than that.
     """
-    return (
-        f"((max_over_time({series}[{window}]) unless last_over_time({series}[15m] offset {window}))"
-        f" or increase({series}[{window}]))"
-    )
+    samples, earlier = f"{series}[{window}]", f"[15m] offset {window}"
+    rise = f"increase({samples})"
+    # The two functions differ by what the counter held before each reset.
+    in_full = f"last_over_time({samples}) + clamp_min({rise} - delta({samples}), 0)"
+    new = f"({in_full} or max_over_time({samples})) unless last_over_time({series}{earlier})"
+    restarted = f"{_STARTED} != last_over_time({_STARTED}{earlier})"
+    return f"(({new}) or ({series} > {rise} and on (job, instance) {restarted}) or {rise})"
 
 
 def total(expression: str, *labels: str) -> str:

@@ -138,4 +138,4 @@ def _of_table(metric: Metric) -> str:
 
 
 def _select(metric: Metric) -> str:
-    return _SCOPE.select(metric, table="$table")
+    return _SCOPE.select(metric, table="${table:raw}")

@@ -95,7 +95,7 @@ def test_operations_has_four_rows_and_chained_variables(system):
     names = [variable["name"] for variable in variables]
     assert names == ["datasource", "instance", "operator", "dag_id", "task_id"]
     for index, variable in enumerate(variables[1:], 1):
-        assert re.findall(r"\$(\w+)", variable["query"]) == names[1:index]
+        assert re.findall(r"\$\{?(\w+)", variable["query"]) == names[1:index]
     assert set(re.findall(r"\b(tablewatch|airflow)_", str(dashboard))) == {system}
 
 
@@ -108,7 +108,7 @@ def test_panels_are_described_and_use_exactly_the_dashboards_variables(dashboard
             assert panel["datasource"]["uid"] == "${datasource}"
             for target in panel["targets"]:
                 assert "$instance" in target["expr"]
-                used |= set(re.findall(r"\$([a-z]\w+)", target["expr"]))
+                used |= set(re.findall(r"\$\{?([a-z]\w+)", target["expr"]))
     assert used == {variable["name"] for variable in dashboard["templating"]["list"][1:]}
 
 

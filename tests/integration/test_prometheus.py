@@ -1,5 +1,6 @@
 """The metrics, rules and dashboard queries against promtool and a real Prometheus."""
 
+import json
 import re
 import sys
 import time
@@ -14,6 +15,7 @@ import requests
 import yaml
 
 from dashboards.files import all_dashboards
+from dashboards.promql import events
 from dashboards.rules import rules
 from monitor.board import Board
 from monitor.metrics.service import Metrics
@@ -119,6 +121,56 @@ def test_each_rule_fires_and_stays_quiet(rule, tmp_path):
     assert "SUCCESS" in output_of(program("promtool"), "test", "rules", tmp_path / "t.yaml")
 
 
+def assert_value(folder, series, query, expected):
+    """After 12 hours of a sample a minute."""
+    test = {"expr": query, "eval_time": "12h", "exp_samples": [{"labels": "{}", "value": expected}]}
+    tests = [{"interval": "1m", "input_series": series, "promql_expr_test": [test]}]
+    (folder / "t.yaml").write_text(yaml.safe_dump({"tests": tests}))
+    assert "SUCCESS" in output_of(program("promtool"), "test", "rules", folder / "t.yaml")
+
+
+@pytest.mark.parametrize(
+    ("counter", "started", "expected"),
+    [
+        pytest.param("1x500 stale _x99 1x120", "1x500 2x220", 1, id="back at its old value"),
+        pytest.param("5x500 stale _x99 1x120", "1x500 2x220", 1, id="back lower"),
+        pytest.param("1x500 stale _x99 3x120", "1x500 2x220", 3, id="back higher"),
+        pytest.param("5x355 _x9 1x360", "1x355 _x9 2x360", 1, id="down as the range starts"),
+        pytest.param("1x400 4x100 0x100 2x120", "1x501 2x220", 5, id="events on both sides"),
+        pytest.param("1x500 stale _x99 1x120", "1x500 stale _x99 1x120", 0, id="failed scrapes"),
+        pytest.param("0x100 7x620", "1x100 2x620", 0, id="restart before the range"),
+        pytest.param("_x720 1", "1x720", 1, id="one sample"),
+        pytest.param("_x500 1x100 900x120", "1x720", 900, id="new"),
+        pytest.param("_x538 0+1x100 0+1x80 80", "1x638 2x82", 180, id="new, then reset"),
+        pytest.param("_x500 5x100 0x50 3x70", "1x600 2x120", 8, id="new above zero, then reset"),
+        pytest.param("50x10 stale _x600 0x110", "1x720", 0, id="leads again"),
+    ],
+)
+def test_events_are_counted_across_restarts(tmp_path, counter, started, expected):
+    series = [
+        input_series("events_total", counter),
+        input_series("process_start_time_seconds", started),
+        input_series("process_start_time_seconds instance=b", "1x600 2x120"),
+    ]
+    assert_value(tmp_path, series, events("events_total", window="6h"), expected)
+
+
+@pytest.mark.parametrize("name", ['a."events_*"', 'a."it\'s \\ (b.c)"'])
+@pytest.mark.parametrize(
+    ("uid", "title"), [("tablewatch-table", "Billed"), ("tablewatch-operations", "Failed tasks")]
+)
+def test_a_quoted_name_can_be_chosen(tmp_path, name, uid, title):
+    metrics = "tablewatch_billed_bytes_total", "tablewatch_ti_finish_total"
+    chosen, series = dict.fromkeys(("table", "dag_id", "task_id"), name), []
+    for each in (name, "a.other"):
+        labels = ",".join(f"{label}={json.dumps(each)}" for label in chosen)
+        series += [
+            {"series": f'{metric}{{{labels},state="failed"}}', "values": "_x700 3x20"}
+            for metric in metrics
+        ]
+    assert_value(tmp_path, series, interpolate(panel(uid, title)["targets"][0]["expr"], chosen), 3)
+
+
 @dataclass
 class Stack:
     prometheus: Process
@@ -155,7 +207,14 @@ class Stack:
 def interpolate(text, variables):
     """Variables that are not given are set to All."""
     values = {"__rate_interval": "1m", "__range": "1h"} | variables
-    return re.sub(r"\$(\w+)", lambda match: values.get(match[1], ".*"), text)
+
+    def value(match):
+        name = match[1] or match[2]
+        if name not in values:
+            return ".*"
+        return re.escape(values[name]) if match[3] == "regex" else values[name]
+
+    return re.sub(r"\$(?:(\w+)|\{(\w+):(raw|regex)\})", value, text)
 
 
 @contextmanager
