@@ -11,6 +11,7 @@ _MATCHER = re.compile(
     ) \s* (?:,|$)""",
     re.VERBOSE | re.ASCII,
 )
+_ONLY_IN_RE2 = r"\\[pP](\w|\{\^?\w+\})|\[:\^?[a-z]+:\]"
 _NOT_IN_RE2 = r"\(\?(?:[=!>#(]|<[=!]|P=)|(?<!\\)\\[1-9Z]|(?<!\\)[*+?]\+"
 
 
@@ -35,7 +36,7 @@ def parse(text: str) -> str:
 
 def _is_regex(pattern: str) -> bool:
     try:
-        re.compile(pattern)
+        re.compile(re.sub(_ONLY_IN_RE2, "x", pattern))
     except re.error:
         return False
     return not re.search(_NOT_IN_RE2, pattern)

@@ -63,6 +63,7 @@ def test_options_reach_the_files(tmp_path):
         ("{job=~foo.*|bar, env != 'a,b',}", 'job=~"foo.*|bar", env!="a,b"'),
         (r'a=~x\.y,b=~"x\.y",c=~"x\\.y",d=~`x\.y`', ", ".join(rf'{n}=~"x\\.y"' for n in "abcd")),
         (r'a="",b="\""', r'a="", b="\""'),
+        (r"a=~\pL[[:digit:]]", r'a=~"\\pL[[:digit:]]"'),
     ],
 )
 def test_a_selector_is_taken_as_meant(tmp_path, given, meant):
