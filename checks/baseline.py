@@ -7,7 +7,9 @@ the same range whenever it is judged.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from math import isnan, nan
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,18 +56,29 @@ class Sample:
     """Rows of numbers, with NaN for the unknown. Far quicker than `np.nanquantile`."""
 
     def __init__(self, rows: Numbers) -> None:
-        self.sorted = np.sort(rows)  # NaN sorts last
-        self.size = (rows == rows).sum(axis=1)
+        """It sorts `rows` in place."""
+        rows.sort()  # NaN sorts last
+        self._rows = rows
+        self._first, ones = _grid(*rows.shape)
+        self.size = (rows == rows).dot(ones)  # several times faster than a sum of short rows
         self._last = np.maximum(self.size - 1, 0)
-        self._first = np.arange(0, rows.size, rows.shape[1])
+
+    def median(self) -> Numbers:
+        """One value for each row; NaN for a row in which nothing is known."""
+        return self._between(self._last >> 1, self.size >> 1)
 
     def quantile(self, share: float) -> Numbers:
-        """One value for each row; NaN for a row in which nothing is known."""
         place = self._last * share
-        below = self.sorted.take(self._first + place.astype(np.intp))
-        above = self.sorted.take(self._first + np.ceil(place).astype(np.intp))
-        middle: Numbers = (below + above) / 2
-        return middle
+        return self._between(place.astype(np.intp), np.ceil(place).astype(np.intp))
+
+    def _between(self, below: Positions, above: Positions) -> Numbers:
+        return (self._rows.take(self._first + below) + self._rows.take(self._first + above)) * 0.5
+
+
+@lru_cache(maxsize=256)
+def _grid(height: int, width: int) -> tuple[Positions, Positions]:
+    """Where each row starts, and a row of ones."""
+    return np.arange(0, height * width, width), np.ones(width, np.intp)
 
 
 def bounds(
@@ -94,18 +107,18 @@ def bounds(
     span = np.arange(max(margin, earliest - recent[-1]), at[-1] + 1)
     typical, age, level = np.full((3, len(rows)), np.nan)
     likes = Sample(_earlier(logs, span, like))
-    typical[span], age[span] = likes.quantile(0.5), (likes.size + 1) / 2  # age is in seasons
+    typical[span], age[span] = likes.median(), (likes.size + 1) / 2  # age is in seasons
     offset = logs - typical
-    level[span] = _or_zero(Sample(_earlier(offset, span, recent)).quantile(0.5))
+    level[span] = _or_zero(Sample(_earlier(offset, span, recent)).median())
     error = offset - level
 
-    errors = _earlier(error, at, sample)
-    spread, down, up = _widths(errors)
+    sampled, alike = at[:, None] - sample, at[:, None] - like
+    spread, down, up = _widths(error.take(sampled))
     down, up = down * tolerance, up * tolerance
 
     # A growing table always runs ahead of its like periods. Anything between that long-run lead
     # and the current level is fine, so the end of a lull or of a rush is no fault.
-    growth = _growth(logs, offset / age, at, rhythm.season, sample)
+    growth = _growth(logs, offset / age, sampled, rhythm.season)
     lead = growth * age[at]
     lowest, highest = np.minimum(level[at], lead), np.maximum(level[at], lead)
     latest = _latest_within(_earlier(offset, at, np.arange(1, RECENT)), lowest - down, highest + up)
@@ -114,15 +127,18 @@ def bounds(
     peaked = [False] * len(judged)
     for index, position in enumerate(judged):
         if position in peaks:
-            then = np.array(peaks[position]) + margin
-            seen = _peak_sizes(logs[: at[index]], error, then, rhythm.season, growth[index])
+            past, rate = logs[: position + margin], float(growth[index])
+            seen = [
+                _peak_size(past, error, then + margin, rhythm.season, rate)
+                for then in peaks[position]
+            ]
             peaked[index] = abs(max(seen)) > LEAST_DROP[0]
             # One peak allows the next. Only one that came every time is also required.
             lowest[index] += min(max(0, min(seen)), max(seen)) if len(seen) > 1 else 0
             highest[index] += max(0, *seen)
 
     # Small counts swing by chance, by about their square root, unless they are seen not to.
-    like_logs = Sample(_earlier(logs, at, like))
+    like_logs = Sample(logs.take(alike))
     swing = np.fmax(spread, like_logs.quantile(0.8) - like_logs.quantile(0.2))
     small, large = (_or_zero(np.exp(typical[at] + edge)) for edge in (lowest, highest))
     empty = has_zeros and _often_empty(rows, typical, at, like, sample)
@@ -133,40 +149,39 @@ def bounds(
     high = np.maximum(high, large + FEW_ROWS)
 
     # The level is new while the range that held a season ago would refuse it and this count.
-    before = typical[at - rhythm.season] + growth * (age[at - rhythm.season] + 1)
+    earlier = at - rhythm.season
+    before = typical[earlier] + growth * (age[earlier] + 1)
     moved, now = typical[at] + level[at] - before, logs[at] - before
     reach = np.maximum(down, 2 * chance)
     new = (np.maximum(moved, now) < -reach) | (np.minimum(moved, now) > reach)
-    change = np.where(new & (age[at - rhythm.season] >= 2), np.exp(moved), 1)
+    change = np.where(new & (age[earlier] >= 2), np.exp(moved), 1)
 
-    known = np.isfinite(_earlier(rows, at, like)).sum(axis=1) >= LIKE_NEEDED
-    known &= np.isfinite(_earlier(rows, at, sample)).sum(axis=1) >= PERIODS_NEEDED
+    counted = rows == rows
+    known = counted.take(alike).sum(axis=1) >= LIKE_NEEDED
+    known &= counted.take(sampled).sum(axis=1) >= PERIODS_NEEDED
     found = zip(low.tolist(), high.tolist(), change.tolist(), peaked, strict=True)
     return [each if ready else None for each, ready in zip(found, known.tolist(), strict=True)]
 
 
-def _peak_sizes(
-    logs: Numbers, error: Numbers, then: Positions, season: int, growth: float
-) -> list[float]:
-    """How far each period stood out from both those before it and the like ones after it.
+def _peak_size(logs: Numbers, error: Numbers, then: int, season: int, growth: float) -> float:
+    """How far a period stood out from both those before it and the like ones after it.
 
     One that stands out on a single side is a step to a new level, or follows a partial first load.
     """
-    seasons = np.arange(1, LIKE_NEEDED + 1)
-    places = then[:, None] + seasons * season
-    later = np.where(places < len(logs), logs.take(places, mode="clip"), np.nan)
-    after = logs[then] - Sample(later - growth * seasons).quantile(0.5)
-    # With nothing before it, a huge period is more likely a table's initial load than a peak.
-    sides = np.where(np.isnan(error[then]), np.minimum(after, MOST_RISE), error[then]), after
-    sizes: list[float] = _or_zero(np.clip(0, np.fmin(*sides), np.fmax(*sides))).tolist()
-    return sizes
+    later = enumerate(logs[then + season :: season][:LIKE_NEEDED].tolist(), 1)
+    known = [log - growth * seasons for seasons, log in later if not isnan(log)]
+    before, after = float(error[then]), float(logs[then]) - (median(known) if known else nan)
+    if isnan(before):  # then a huge period is more likely a table's initial load than a peak
+        before = min(after, MOST_RISE)
+    sides = [side for side in (before, after) if not isnan(side)] or [0]
+    return min(max(0, min(sides)), max(sides))
 
 
 def _widths(errors: Numbers) -> tuple[Numbers, Numbers, Numbers]:
     """The spread of each row of errors, and how far a count may stray down and up."""
     sizes = np.abs(errors)
     # The divisors turn these quantiles into standard deviations.
-    spread = Sample(sizes).quantile(0.5) / 0.674
+    spread = Sample(sizes).median() / 0.674
     spikes = np.minimum(Sample(errors).quantile(0.9) / 1.282, 2 * spread)
     # The least drop is well clear of the largest wobble. What could be a fault is not a wobble.
     steadiest, loosest = LEAST_DROP
@@ -176,12 +191,10 @@ def _widths(errors: Numbers) -> tuple[Numbers, Numbers, Numbers]:
     return spread, np.fmax(least, SPREADS_DOWN * spread), up
 
 
-def _growth(
-    logs: Numbers, leads: Numbers, at: Positions, season: int, sample: Positions
-) -> Numbers:
+def _growth(logs: Numbers, leads: Numbers, sampled: Positions, season: int) -> Numbers:
     """Steady growth per season, as far as two estimates agree on it: a step fools either alone."""
-    lead = Sample(_earlier(leads, at, sample))
-    rise = Sample(_earlier(logs, at, sample) - _earlier(logs, at - season, sample)).quantile(0.5)
+    lead = Sample(leads.take(sampled))
+    rise = Sample(logs.take(sampled) - logs.take(sampled - season)).median()
     least = np.minimum(lead.quantile(0.25), rise)
     most = np.maximum(lead.quantile(0.75), rise)
     return _or_zero(np.minimum(np.maximum(0, least), most))
@@ -223,4 +236,4 @@ def _earlier(values: Numbers, at: Positions, distances: Positions) -> Numbers:
 
 
 def _or_zero(values: Numbers) -> Numbers:
-    return np.where(values == values, values, 0)
+    return np.where(values == values, values, 0.0)

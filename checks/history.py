@@ -13,6 +13,7 @@ from checks.results import Status
 
 Days = dict[str, list[int]]
 """An unpartitioned table's history: by ISO date, the fewest and most rows seen on that day."""
+_NO_SPAN = Span(label="not expected")
 
 
 def judge_history(
@@ -38,27 +39,35 @@ def judge_partitions(
 
     `rows` is as measured: a year of cells is too many to convert on every pass.
     """
-    calendar, history = frame.calendar, frame.history
-    step = calendar.window or calendar.spec.every.length
-    # A partition with a ready flag is judged before it is due.
-    while history and (wall := calendar.shift(history[-1][0], 1)):
-        if (early := calendar.span(wall)).start > judged[-1].start:
-            break
-        history += ((wall, early),)
-    labels = []
-    for _, span in reversed(history):
-        if span and span.start < judged[0].start:
-            break
-        labels.append(span.label if span else "")
-    history = history[-len(labels) - reach(step) :]
-    starts = [wall for wall, _ in history]
-    counts = [cells[0] if span and (cells := rows.get(span)) else None for _, span in history]
-    points = {p.label: p for p in replay(labels[::-1], starts, counts, step, sensitivity)}
+    step = frame.calendar.window or frame.calendar.spec.every.length
+    labels, starts, spans = _series(frame, judged[0], judged[-1], step)
+    counts = [cells[0] if cells else None for cells in map(rows.get, spans)]
+    points = {p.label: p for p in replay(labels, starts, counts, step, sensitivity)}
     # `wait` can ask about a partition that the calendar does not expect.
     return [
         _stretched(points.get(span.label) or Point(span.label, rows[span][0]), span, step)
         for span in judged
     ]
+
+
+@lru_cache(maxsize=64)
+def _series(
+    frame: Frame, first: Span, last: Span, step: timedelta
+) -> tuple[list[str], list[datetime], list[Span]]:
+    """The labels from `first` to `last`, and the starts and spans of all that bears on them."""
+    calendar, history = frame.calendar, frame.history
+    # A partition with a ready flag is judged before it is due.
+    while history and (wall := calendar.shift(history[-1][0], 1)):
+        if (early := calendar.span(wall)).start > last.start:
+            break
+        history += ((wall, early),)
+    labels = []
+    for _, span in reversed(history):
+        if span and span.start < first.start:
+            break
+        labels.append(span.label if span else "")
+    history = history[-len(labels) - reach(step) :]
+    return labels[::-1], [wall for wall, _ in history], [span or _NO_SPAN for _, span in history]
 
 
 def _stretched(point: Point, span: Span, step: timedelta) -> Point:
