@@ -3,7 +3,9 @@
 import json
 import sys
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+import duckdb
 
 from tests.integration.servers.process import answers, free_port, running
 
@@ -35,6 +37,15 @@ def daemon(config, *options, command="run", ready="/readyz", **keywords):
             lines = (line for line in get("/metrics").splitlines() if line.startswith(prefix))
             return sum(float(line.rpartition(" ")[2]) for line in lines)
 
+        def writer(path):
+            """A connection to a DuckDB file. A pass may hold it just after its results show."""
+
+            def connect():
+                with suppress(duckdb.IOException):
+                    return duckdb.connect(path)
+
+            return process.wait_until(connect, timeout=30)
+
         process.address, process.get, process.results = address, get, results
-        process.statuses, process.metric = statuses, metric
+        process.statuses, process.metric, process.writer = statuses, metric, writer
         yield process

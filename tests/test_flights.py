@@ -5,7 +5,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import duckdb
 import pytest
 import yaml
 
@@ -34,7 +33,8 @@ def test_from_init_to_a_deleted_day_in_metrics(data, tmp_path, path):
     assert table["partition"]["columns"] == ["year", "month", "day"]
     proposed = project.check(at="2013-10-20T12:00Z")
     assert proposed.exit_code == 0, proposed.results
-    assert "duplicates" in proposed
+    # Flight numbers repeat in August, which is far down the table.
+    assert project.check(at="2013-08-20T12:00Z")["duplicates"]["status"] == "pass"
 
     (example,) = yaml.safe_load((EXAMPLE / "checks.yaml").read_text())["tables"]
     report = project.configure(example).check(at=NEW_YEAR)
@@ -61,7 +61,7 @@ def test_from_init_to_a_deleted_day_in_metrics(data, tmp_path, path):
         if path == "lake":
             shutil.rmtree(source / "flights/year=2013/month=7/day=4")
         else:
-            with duckdb.connect(source) as connection:
+            with process.writer(source) as connection:
                 connection.execute("DELETE FROM flights WHERE month = 7 AND day = 4")
         process.wait_until(lambda: f"{status} 2" in process.get("/metrics"))
         assert process.results()["flights", "zero_rows"]["partitions"] == ["2013-07-04"]

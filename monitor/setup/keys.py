@@ -23,7 +23,7 @@ from monitor.sql.shape import Shape
 
 Hashes = NDArray[numpy.uint64]
 
-_SAMPLE_ROWS = 200_000
+_SAMPLE_ROWS = 500_000
 _MOST_CANDIDATES = 16
 _MOST_COMPARED = 64
 _LONGEST_KEY = 4
@@ -144,7 +144,7 @@ class _Sample:
 def _sample(engine: Engine[Any], table: Table, layout: Layout, fields: Sequence[Field]) -> _Sample:
     step = table.partition and min(table.partition.every.length, timedelta(days=1))
     sql = _sample_sql(engine.shape(table, layout), step, tuple(fields))
-    periods, *columns = fetch(engine, layout, sql, lambda c, q: c.execute(q).fetchnumpy()).values()
+    periods, *columns = fetch(engine, layout, sql, lambda cursor: cursor.fetchnumpy()).values()
     return _Sample(periods, dict(zip(fields, columns, strict=True)))
 
 

@@ -13,7 +13,7 @@ from checks.periods import ALL, Span
 from checks.schema import TIMES, Kind
 from checks.table import Table
 from monitor.engines import hive
-from monitor.engines.embedded import CORES, EmbeddedEngine
+from monitor.engines.embedded import CORES, Connection, EmbeddedEngine
 from monitor.engines.engine import Engine, Layouts
 from monitor.engines.layout import Layout
 from monitor.sql import terms
@@ -77,9 +77,17 @@ def ticks(shape: Shape, step: timedelta) -> exp.Expr:
     return terms.fill(shape.dialect.divide, shape.dialect, x=shape.partitions().millis(), y=millis)
 
 
-def fetch(engine: Engine[Any], layout: Layout, sql: str, *read: Any) -> Any:
+def fetch(
+    engine: Engine[Any],
+    layout: Layout,
+    sql: str,
+    read: Callable[[Connection], Any] = Connection.fetchall,
+) -> Any:
+    """Reads in stored order, so that a sample, and the guess made from it, is always the same."""
     assert isinstance(engine, EmbeddedEngine)
-    return engine.fetch(sql.replace(RELATION, engine.relation(layout, [ALL])), *read)
+    sql = sql.replace(RELATION, engine.relation(layout, [ALL]))
+    ordered = f"SET SESSION preserve_insertion_order = true; {sql}"
+    return engine.fetch(ordered, lambda cursor, sql: read(cursor.execute(sql)))
 
 
 def spread_small(engine: Engine[Any], layouts: Layouts, work: Callable[[str], None]) -> None:

@@ -48,7 +48,7 @@ def test_sigterm_cancels_a_long_query_and_calls_it_no_error(lake, warehouse):
 def test_a_duckdb_file_that_a_writer_holds(lake, warehouse):
     with daemon(watch(lake, "d", {**warehouse.source, "lock_wait": "0s"})) as process:
         process.wait_until(lambda: process.statuses() == {"t": "pass", "d": "pass"})
-        with warehouse.connect() as writer:  # which shows that the daemon holds no lock
+        with process.writer(warehouse.path) as writer:  # which shows that the daemon holds no lock
             writer.execute("INSERT INTO d VALUES (2)")
             process.wait_until(lambda: process.statuses() == {"t": "pass", "d": "error"})
             assert "a writer has held" in process.results()["d", "row_count"]["message"]
