@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from tempfile import TemporaryDirectory
@@ -16,6 +16,7 @@ from checks.measures import Repeats, Returned
 from monitor.engines import repeats
 from monitor.engines.embedded_source import EmbeddedSource
 from monitor.engines.engine import Engine, Row, without_values
+from monitor.engines.packing import packed
 from monitor.engines.parallel import side_by_side
 from monitor.engines.scan import Scan
 from monitor.engines.source import Notes
@@ -36,8 +37,8 @@ _LEAN_MEMORY_PER_CORE = 128 * 2**20
 _ABOUT_ROWS = (duckdb.DataError, duckdb.InvalidInputException, duckdb.NotImplementedException)
 
 
-def _rows(cursor: Connection, sql: str) -> list[Row]:
-    return list(cursor.execute(sql).fetchall())
+def _rows(cursor: Connection, sql: str) -> Sequence[Row]:
+    return cursor.execute(sql).fetchall()
 
 
 class EmbeddedEngine(Engine[S]):
@@ -136,7 +137,8 @@ class EmbeddedEngine(Engine[S]):
 
     def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
         """Small tables go several to a statement. A large one's keys are checked in parts."""
-        batches = list(_batches(scan for scan in scans if _is_small(scan)))
+        sizes = {scan: _size(scan) for scan in scans if _is_small(scan)}
+        batches = list(packed(sizes, _ROWS_PER_STATEMENT, _MOST_TABLES_PER_STATEMENT))
 
         def fill(batch: list[Scan]) -> None:
             if len(batches) > 1:
@@ -185,23 +187,11 @@ def _is_small(scan: Scan) -> bool:
     return not keyed or (scan.layout.size is not None and scan.layout.size <= _SMALL_ROWS)
 
 
+def _size(scan: Scan) -> int:
+    return _SMALL_ROWS if scan.layout.size is None else scan.layout.size
+
+
 def _streams(scan: Scan) -> bool:
     """A view, or a user's query, may join and sort."""
     queried = any(isinstance(measure, Returned) for measure in scan.needs)
     return scan.layout.size is not None and not queried
-
-
-def _batches(scans: Iterable[Scan]) -> Iterator[list[Scan]]:
-    batch: list[Scan] = []
-    rows = 0
-    for scan in scans:
-        size = _SMALL_ROWS if scan.layout.size is None else scan.layout.size
-        if batch and (
-            rows + size > _ROWS_PER_STATEMENT or len(batch) == _MOST_TABLES_PER_STATEMENT
-        ):
-            yield batch
-            batch, rows = [], 0
-        batch.append(scan)
-        rows += size
-    if batch:
-        yield batch

@@ -82,6 +82,11 @@ class Layout:
         undated = [p for p in bounded[last:] if not p.whole] if span.start == BEGINNING else []
         return [*anywhere, *(piece for piece in near if piece.span.end > span.start), *undated]
 
+    def files_in(self, spans: Sequence[Span]) -> list[Any]:
+        """Those of each piece that touches any of `spans`, once."""
+        pieces = {id(piece): piece for span in spans for piece in self.touching(span)}
+        return [file for piece in pieces.values() for file in piece.files]
+
     def fingerprint_of(self, span: Span) -> str | None:
         """Also changes with the schema, since a retyped column can change a measurement."""
         if not self._index[1]:

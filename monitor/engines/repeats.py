@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from checks.measures import Measure, Repeats, Rows
 from checks.periods import Span
+from monitor.engines.packing import packed
 from monitor.engines.scan import Scan
 from monitor.errors import SourceError
 from monitor.sql import aggregates, branches, terms
@@ -109,7 +110,8 @@ def _measure(
     huge = [span for span in rows if rows[span] > _MOST_SORTED]
     sizes = {span: size for span, size in rows.items() if size <= _MOST_SORTED}
     scattered = _is_scattered(engine, scan, measure, sizes)
-    chunks = list(_chunks(sizes, _MOST_SORTED if scattered else _CHUNK_ROWS))
+    most_rows = _MOST_SORTED if scattered else _CHUNK_ROWS
+    chunks = list(map(tuple, packed(sizes, most_rows, _SPANS_PER_CHUNK)))
     suspects: list[tuple[Repeats, Chunk]] = []
 
     def screen(chunk: Chunk) -> None:
@@ -135,19 +137,6 @@ def _measure(
         suspects.clear()
     for span in huge:
         engine.spread(confirm, [(measure, (span,))])
-
-
-def _chunks(sizes: dict[Span, int], most_rows: int) -> Iterator[Chunk]:
-    chunk: list[Span] = []
-    rows = 0
-    for span, size in sizes.items():
-        if chunk and (rows + size > most_rows or len(chunk) == _SPANS_PER_CHUNK):
-            yield tuple(chunk)
-            chunk, rows = [], 0
-        chunk.append(span)
-        rows += size
-    if chunk:
-        yield tuple(chunk)
 
 
 def _is_scattered(

@@ -118,8 +118,7 @@ def _holds_dates(layout: Layout, time: Entry) -> bool:
     """A finer time differs between two loads of the same rows, so in a key it would hide them."""
     if "format" in time:
         return Format.parse(time["format"]).period in (Period.DAY, Period.MONTH)
-    dates = (field for field in layout.facts.schema.fields if field.kind is Kind.DATE)
-    return any(names.join(date.name) == time["column"] for date in dates)
+    return layout.facts.schema.find(time["column"])[-1].kind is Kind.DATE
 
 
 def _find_partition(

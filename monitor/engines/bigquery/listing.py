@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from google.cloud.bigquery import Row
 
 from checks.periods import to_millis
+from monitor.engines.bigquery import BigQuerySource
 from monitor.engines.bigquery.address import Address
 from monitor.engines.bigquery.api import Api
 from monitor.engines.bigquery.reasons import Withheld
@@ -15,6 +17,7 @@ from monitor.engines.layout import digest
 from monitor.engines.source import Notes
 from monitor.errors import BadQuery, SourceError
 from monitor.runs import Cost
+from monitor.sql import terms
 
 NO_PARTITION = "~"
 """A `since` that sorts after every id."""
@@ -124,9 +127,10 @@ def _groups(resources: Sequence[Resource]) -> Iterator[tuple[Address, ...]]:
 
 def _statement(group: Sequence[Address]) -> str:
     """Every column, because the bill is the same and an emulator has fewer of them."""
+    text = partial(terms.text, BigQuerySource.dialect)
     return "\nUNION ALL\n".join(
         f"SELECT * FROM `{members[0].project}.{members[0].dataset}.INFORMATION_SCHEMA.PARTITIONS`"
-        f" WHERE table_name IN ({', '.join(f'{chr(39)}{a.table}{chr(39)}' for a in members)})"
+        f" WHERE table_name IN ({', '.join(text(each.table) for each in members)})"
         for members in _by_dataset(group)
     )
 

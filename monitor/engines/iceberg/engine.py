@@ -77,8 +77,7 @@ class IcebergEngine(EmbeddedEngine[IcebergSource]):
     def relation(self, layout: Layout, spans: Sequence[Span]) -> str:
         assert isinstance(layout, _Layout)
         assert self._connection, "called outside connected()"
-        pieces = {id(piece): piece for span in spans for piece in layout.touching(span)}
-        tasks = [task for piece in pieces.values() for task in piece.files]
+        tasks = layout.files_in(spans)
         view = f"{layout.table.name()[-1]}_{next(self._views)}"
         view = re.sub(r"\W", "_", view)
         with self._connection.cursor() as cursor:

@@ -103,7 +103,7 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
 
     def relation(self, layout: Layout, spans: Sequence[Span]) -> str:
         assert isinstance(layout, _Layout)
-        files = [(keys, self._storage.pattern(file)) for keys, file in _files_in(layout, spans)]
+        files = [(keys, self._storage.pattern(file)) for keys, file in layout.files_in(spans)]
         return layout.reading.sql(files) if files else _no_rows(layout.facts.schema)
 
     def measure(self, scans: Sequence[Scan], advance: Callable[[float], None]) -> None:
@@ -148,7 +148,7 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
 
     def _reading(self, layout: _Layout, spans: Sequence[Span]) -> Reading:
         with suppress(BadQuery):  # reading the files will name the one at fault
-            if files := [file for _, file in _files_in(layout, spans)]:
+            if files := [file for _, file in layout.files_in(spans)]:
                 return layout.reading.with_numbers_of(self._describe(*files))
         return layout.reading
 
@@ -213,11 +213,6 @@ def _storage_for(source: ParquetSource) -> Storage:
     with missing_extra("cloud"):
         from monitor.engines.parquet.bucket import Bucket
     return Bucket(source)
-
-
-def _files_in(layout: Layout, spans: Sequence[Span]) -> list[tuple[tuple[str, ...], File]]:
-    pieces = {id(piece): piece for span in spans for piece in layout.touching(span)}
-    return [file for piece in pieces.values() for file in piece.files]
 
 
 def _no_rows(schema: Schema) -> str:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from heapq import nlargest
 from itertools import chain
-from math import inf
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -43,7 +42,7 @@ def newest(tree: Tree, keys: dict[str, hive.Keys], setting: dict[str, Any]) -> l
 
     def ranked(path: str) -> Iterator[tuple[float, float, str, File]]:
         span = hive.span_on(keys[path], time)
-        dated = to_millis(span.start) / 1_000 if setting else inf
+        dated = to_millis(span.start) / 1_000
         return ((min(dated, f.modified), f.modified, f.path, f) for f in tree[path].files)
 
     return [each[-1] for each in nlargest(_MOST_UNFINISHED, chain(*map(ranked, keys)))]

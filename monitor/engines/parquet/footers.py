@@ -14,6 +14,7 @@ from checks.measures import Cells, Measure, Newest
 from checks.periods import Span
 from checks.schema import TIMES, Field
 from monitor.engines.engine import Row
+from monitor.engines.packing import packed
 from monitor.engines.parquet.reading import quoted
 from monitor.engines.parquet.storage import File, Storage
 from monitor.engines.scan import Scan
@@ -33,9 +34,10 @@ def skim(scan: Scan, keys: Iterable[str], storage: Storage, fetch: Fetch) -> Sca
     rest = dict(scan.needs)
     for measure in scan.needs:
         if (column := _time_column(scan, measure)) and column.name not in keys:
-            for files in _batches(scan, scan.needs[measure]):
+            files = dict(_large_files(scan, scan.needs[measure]))
+            for spans in packed({span: len(files[span]) for span in files}, _MOST_FILES):
                 with suppress(BadQuery):  # a file lacks the column, or is half-written
-                    patterns = {span: list(map(storage.pattern, files[span])) for span in files}
+                    patterns = {span: list(map(storage.pattern, files[span])) for span in spans}
                     found = _newest(scan, measure, column, patterns, fetch)
                     scan.cells.setdefault(measure, {}).update(found)
                     scan.touched.update(span for span in found if found[span][0] is not None)
@@ -50,20 +52,14 @@ def _time_column(scan: Scan, measure: Measure[Any]) -> Field | None:
     return field if field.kind in TIMES and not nested else None
 
 
-def _batches(scan: Scan, spans: Sequence[Span]) -> Iterator[dict[Span, list[File]]]:
-    """The spans that hold whole, large files."""
-    batch: dict[Span, list[File]] = {}
+def _large_files(scan: Scan, spans: Sequence[Span]) -> Iterator[tuple[Span, list[File]]]:
+    """The spans that hold whole, large files, and few enough for one statement."""
     for span in spans:
         pieces = scan.layout.touching(span)
         files = [file for piece in pieces for _, file in piece.files]
         is_large = sum(file.size for file in files) > _LEAST_BYTES * len(files)
         if is_large and len(files) <= _MOST_FILES and all(span.contains(p.span) for p in pieces):
-            if len(files) + sum(map(len, batch.values())) > _MOST_FILES:
-                yield batch
-                batch = {}
-            batch[span] = files
-    if batch:
-        yield batch
+            yield span, files
 
 
 def _newest(

@@ -104,4 +104,5 @@ def _type_of(values: list[str]) -> str:
 
 
 def quoted(text: str) -> str:
+    """As `terms.text`, which is too slow for thousands of file names."""
     return "'" + text.replace("'", "''") + "'"
