@@ -16,6 +16,7 @@ from tablewatch.checks.table import Table
 from tablewatch.checks.wording import size
 from tablewatch.monitor.commands.learned_arrival import arrival_of
 from tablewatch.monitor.engines.engine import Engine
+from tablewatch.monitor.engines.measuring import statement_for
 from tablewatch.monitor.engines.source import Source
 from tablewatch.monitor.model.budget import Unit
 from tablewatch.monitor.model.errors import SourceError
@@ -153,7 +154,11 @@ def _add_reads(plan: Plan, table_pass: TablePass, planner: MeasurementPlanner) -
     engine, layout, table = planner.engine, planner.layout, table_pass.table
 
     def read(when: str, runs: float, needs: Needs) -> list[Read]:
-        return [Read(engine, when, runs, engine.sql(planner.scan.part(needs)))] if needs else []
+        return (
+            [Read(engine, when, runs, statement_for(engine, planner.scan.part(needs)).sql())]
+            if needs
+            else []
+        )
 
     plan.first += read("on the first pass", 0, planner.scan.needs)
     if engine.source.tariff is None:
@@ -180,7 +185,11 @@ def _add_arrival_reads(plan: Plan, planner: MeasurementPlanner) -> None:
     if not (needs := planner.scan.needs):
         return
     engine, table, layout = planner.engine, planner.table, planner.layout
-    plan.first.append(Read(engine, "first, to learn when it arrives", 0, engine.sql(planner.scan)))
+    plan.first.append(
+        Read(
+            engine, "first, to learn when it arrives", 0, statement_for(engine, planner.scan).sql()
+        )
+    )
     if engine.source.tariff is None or (layout.informative and not table.where):
         return
     every = table.calendar.spec.every
@@ -188,7 +197,9 @@ def _add_arrival_reads(plan: Plan, planner: MeasurementPlanner) -> None:
     if layout.fingerprint:
         runs = min(runs, 2 * MONTH / every.length)  # as each partition opens, and as it is loaded
     newest = planner.scan.part({m: spans[-WATCHED[every] :] for m, spans in needs.items()})
-    plan.later.append(Read(engine, "to see what has arrived", runs, engine.sql(newest)))
+    plan.later.append(
+        Read(engine, "to see what has arrived", runs, statement_for(engine, newest).sql())
+    )
 
 
 def _recurring(
@@ -246,7 +257,7 @@ def _price(plan: Plan) -> None:
         for read in (*plan.first, *plan.later):
             if read.sql:
                 if read.sql not in estimates:
-                    estimates[read.sql] = read.engine.estimate(read.sql)
+                    estimates[read.sql] = read.engine.billing.estimate(read.sql)
                 read.bytes = estimates[read.sql]
     except SourceError as error:
         plan.errors.append(str(error))

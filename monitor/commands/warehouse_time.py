@@ -59,7 +59,7 @@ class WarehouseTime:
 def warehouse_times(runner: Runner, plans: Sequence[Plan]) -> Iterator[WarehouseTime]:
     for name, source in runner.engines.sources.items():
         own = [plan for plan in plans if plan.table.source == name and not plan.errors]
-        if own and source.tariff and (wake_ups := runner.engines.get(name).wake_ups()):
+        if own and source.tariff and (wake_ups := runner.engines.get(name).billing.wake_ups()):
             wanted = sum(read.runs_per_month for plan in own for read in plan.later) / MONTH.days
             per_day = min(wanted, timedelta(days=1) / wake_ups.pause)
             yield WarehouseTime(name, source.tariff, max(round(per_day), 1), wake_ups.seconds)

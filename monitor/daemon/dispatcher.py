@@ -175,14 +175,16 @@ class Dispatcher:
         self._publish([replace(run, duration=share, delay=delay) for run in runs], generation)
         with suppress(SourceError, UserError):  # the results have said why
             woken += self._sharing_a_visit(tables, at)
-            if budget := self._runner.engines.get(tables[0].source).budget():
+            if budget := self._runner.engines.get(tables[0].source).billing.budget():
                 self._budgets[tables[0].source] = budget
         return woken
 
     def _sharing_a_visit(self, tables: list[Table], at: datetime) -> list[str]:
         """The tables that wait for a warehouse which the pass over `tables` has just woken."""
         engines, sources_read = self._runner.engines, self._runner.sources_read
-        awake = {source for source in sources_read(tables) if engines.get(source).began_visit(at)}
+        awake = {
+            source for source in sources_read(tables) if engines.get(source).billing.began_visit(at)
+        }
         waiting = self._naps.waiting() if awake else []
         return [table.unique_name for table in waiting if sources_read([table]) & awake]
 

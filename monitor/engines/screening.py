@@ -13,6 +13,7 @@ from sqlglot import exp
 
 from tablewatch.checks.measures import Measure, Repeats
 from tablewatch.monitor.engines.engine import Engine
+from tablewatch.monitor.engines.measuring import read_scans
 from tablewatch.monitor.engines.scan import Needs, Scan, ScanResult
 from tablewatch.monitor.sql import terms
 from tablewatch.monitor.sql.measures.base import AggregateSql, Value, count
@@ -44,8 +45,8 @@ def hashed_key(measure: Repeats, table_sql: TableSql) -> exp.Expr:
 
 
 def read_screened(engine: Engine[Any], scans: Sequence[Scan]) -> list[ScanResult]:
-    """Like `Engine.read`, but counts hashes along with the other aggregates, in one read."""
-    results = engine.read([scan.part(_screening(scan.needs)) for scan in scans])
+    """Like `read_scans`, but counts hashes along with the other aggregates, in one read."""
+    results = read_scans(engine, [scan.part(_screening(scan.needs)) for scan in scans])
     for scan, result in zip(scans, results, strict=True):
         suspects: Needs = {}
         for measure in Repeats.among(scan.needs):
@@ -56,7 +57,7 @@ def read_screened(engine: Engine[Any], scans: Sequence[Scan]) -> list[ScanResult
             if colliding := tuple(s for s in scan.needs[measure] if s in found and found[s][0]):
                 suspects[measure] = colliding
         if suspects:
-            result.add(*engine.read([scan.part(suspects)]))
+            result.add(*read_scans(engine, [scan.part(suspects)]))
     return results
 
 

@@ -1,8 +1,9 @@
 """The settings that every source has."""
 
-from abc import abstractmethod
+from contextlib import nullcontext
 from datetime import timedelta
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol
 
 from pydantic import AfterValidator, Field, ValidationInfo
@@ -11,6 +12,7 @@ from tablewatch.checks.fields import Duration, Model
 from tablewatch.checks.traits import SourceTraits
 from tablewatch.checks.wording import duration
 from tablewatch.monitor.engines.tariff import Tariff
+from tablewatch.monitor.model.errors import missing_extra
 from tablewatch.monitor.sql.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -42,6 +44,10 @@ class Source(Model):
     type: str
     timeout: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(minutes=10)
 
+    engine: ClassVar[str]
+    """Its engine's class, as `module:name`. It is imported only when a source is opened."""
+    extra: ClassVar[str | None] = None
+    """The package's extra that installs the engine's library, if that is optional."""
     dialect: ClassVar[Dialect]
     traits: ClassVar[SourceTraits] = SourceTraits()
 
@@ -58,6 +64,8 @@ class Source(Model):
     def timeout_message(self) -> str:
         return f'the query was cancelled; the source\'s "timeout" is {duration(self.timeout)}'
 
-    @abstractmethod
     def open(self, state: EngineState) -> "Engine[Any]":
         """Connects to nothing yet."""
+        with missing_extra(self.extra) if self.extra else nullcontext():
+            engine_type: type[Engine[Any]] = resolve_name(self.engine)
+        return engine_type(self, state)

@@ -1,6 +1,5 @@
 """What a billed source charges, and how much tablewatch may spend on it."""
 
-from datetime import timedelta
 from typing import NamedTuple
 
 from tablewatch.monitor.model.budget import Unit
@@ -13,14 +12,6 @@ class Cap(NamedTuple):
 
     amount: int
     setting: str
-
-
-class WakeUps(NamedTuple):
-    """What it costs to wake a warehouse, and how often the daemon may."""
-
-    seconds: int
-    """Billed for each, besides its queries."""
-    pause: timedelta
 
 
 class Tariff(NamedTuple):

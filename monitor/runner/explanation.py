@@ -79,7 +79,7 @@ class Explanation:
                     self._plan(check, evidence, verdict)
                 except Exception as error:
                     self._give_up(check, bug_report(error))
-        budget = self.planner.engine.budget() if self.planner.scan.needs else None
+        budget = self.planner.engine.billing.budget() if self.planner.scan.needs else None
         if budget and budget.spent > budget.limit * _MOST_SPENT:
             self.planner.scan.needs.clear()
 

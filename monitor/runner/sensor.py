@@ -81,7 +81,7 @@ class Sensor:
 
     def _warehouse_rest(self, at: datetime) -> timedelta:
         try:
-            return self.runner.engines.get(self.table.source).rest_after(at)
+            return self.runner.engines.get(self.table.source).billing.rest_after(at)
         except SourceError:  # the poll has said why
             return timedelta(0)
 

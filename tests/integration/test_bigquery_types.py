@@ -15,6 +15,7 @@ from zetasql.core.exceptions import ServerError
 
 from tablewatch.checks.symptoms import Symptom
 from tablewatch.monitor.commands.session import open_session
+from tablewatch.monitor.engines.measuring import statement_for
 from tablewatch.monitor.runner.closer_look import query_for
 from tests.contract import INSTANT, NOW, EngineContract
 from tests.monitor.engines.bigquery.arrow import fields_of
@@ -151,7 +152,7 @@ def test_every_way_to_partition(tmp_path, stored_by, settings):
     ):
         ((table, job),) = session.runner.plan(session.select([]), NOW)
         assert job.planner.errors == {}
-        statements = [job.planner.engine.sql(job.planner.scan)]
+        statements = [statement_for(job.planner.engine, job.planner.scan).sql()]
         statements += (query_for(session.runner, table, c, (), NOW) for c in table.checks)
         if "rangePartitioning" in stored_by:
             count = table.checks[0]

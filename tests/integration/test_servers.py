@@ -9,6 +9,7 @@ import pytest
 from tablewatch.checks.rule_measures import Orphans
 from tablewatch.checks.table import Table
 from tablewatch.monitor.engines.backoff import TimedOut
+from tablewatch.monitor.engines.measuring import read_scans
 from tablewatch.monitor.engines.postgres.settings import PostgresSource
 from tablewatch.monitor.engines.scan import Scan
 from tablewatch.monitor.engines.server.driver import TAG
@@ -47,7 +48,7 @@ def assert_one_statement_measures_everything(engine, name):
     layout = engine.describe([table], AT)[name]
     needs = dict.fromkeys(ALL_MEASURES, DAYS)
     scan = Scan(table, layout, engine.table_sql(table, layout), AT, needs)
-    [result] = engine.read([scan])
+    [result] = read_scans(engine, [scan])
     assert (result.errors, result.cost.queries) == ({}, 1)
     for measure, key, cells in EXAMPLES:
         assert json.dumps(result.cells[measure][FULL]) == json.dumps(cells), key

@@ -5,32 +5,33 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
-from functools import lru_cache
-from itertools import chain
 from typing import Any, NamedTuple, cast
-
-from google.cloud import bigquery
 
 from tablewatch.checks.measures import Measure
 from tablewatch.checks.periods import Span
 from tablewatch.checks.table import Table
 from tablewatch.monitor.engines.backoff import TimeoutBackoff
 from tablewatch.monitor.engines.bigquery import catalog
-from tablewatch.monitor.engines.bigquery.api import LEAST_BILLED, Api, Estimate
+from tablewatch.monitor.engines.bigquery.api import Api
 from tablewatch.monitor.engines.bigquery.batch import Listed, MetadataBatch
-from tablewatch.monitor.engines.bigquery.layouts import BigQueryLayout, LayoutBuilder
+from tablewatch.monitor.engines.bigquery.billing import BigQueryBilling
+from tablewatch.monitor.engines.bigquery.layouts import (
+    BigQueryLayout,
+    LayoutBuilder,
+    layout_of,
+    reads_only_its_table,
+)
 from tablewatch.monitor.engines.bigquery.listing import ListingCache, Wanted
 from tablewatch.monitor.engines.bigquery.path import TablePath
 from tablewatch.monitor.engines.bigquery.reasons import Denied
-from tablewatch.monitor.engines.bigquery.resource import TableResource
 from tablewatch.monitor.engines.bigquery.settings import BigQuerySource
 from tablewatch.monitor.engines.engine import Advance, Costs, Engine, Layouts, Row
 from tablewatch.monitor.engines.layout import Layout
+from tablewatch.monitor.engines.measuring import read_scans, statement_for
 from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.engines.source import EngineState
 from tablewatch.monitor.engines.spending import OverCap, Spending
 from tablewatch.monitor.engines.views import ShowsViews
-from tablewatch.monitor.model.budget import Budget
 from tablewatch.monitor.model.errors import BadQuery, SourceError
 from tablewatch.monitor.model.runs import Cost
 
@@ -56,13 +57,14 @@ class PricedScan(NamedTuple):
 class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
     """The engine for a BigQuery project, which holds every query to the source's caps."""
 
+    billing: BigQueryBilling
+
     def __init__(self, source: BigQuerySource, state: EngineState) -> None:
         super().__init__(source, state)
         self._api = Api(source)
-        self._spending = Spending(source.tariff, state, clock)
+        self.billing = BigQueryBilling(source, self._api, Spending(source.tariff, state, clock))
         self._open_ended = threading.Lock()
         """Held by the one job whose dry run knows too little, as it ties up a whole query's cap."""
-        self._estimate_once = lru_cache(maxsize=256)(lambda sql, at: self._api.estimate(sql))
 
     def names(self, glob: str = "*") -> list[str]:
         return catalog.table_names(self._api, self.state, self.source.project, glob)
@@ -76,7 +78,7 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
         def list_(wanted: Wanted, payers: dict[TablePath, str]) -> Listed:
             return ListingCache(self._api, self.state).get(
                 wanted,
-                lambda sql, cost: self._query(sql, cost, at),
+                lambda sql, cost: self.billing.query(sql, cost, at),
                 {path: costs[name] for path, name in payers.items()},
             )
 
@@ -100,17 +102,8 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
     def relation(self, layout: Layout, spans: Sequence[Span]) -> str:
         return cast(BigQueryLayout, layout).buffered_rows(spans) or layout.relation
 
-    def estimate(self, sql: str) -> int:
-        return self._api.estimate(sql).bytes
-
-    def budget(self) -> Budget:
-        return self._spending.budget()
-
     def execute(self, sql: str, cost: Cost, at: datetime) -> Sequence[Row]:
-        return [tuple(row) for row in self._query(sql, cost, at)]
-
-    def execute_for(self, scans: Sequence[Scan], sql: str, cost: Cost) -> Sequence[Row]:
-        return [tuple(row) for row in self._query(sql, cost, scans[0].at, scans)]
+        return [tuple(row) for row in self.billing.query(sql, cost, at)]
 
     def cancel(self) -> None:
         self._api.cancel()
@@ -118,7 +111,7 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
     def measure(self, scans: Sequence[Scan], advance: Advance) -> list[ScanResult]:
         """Small tables share a job. The bill is the same, but a job has a fixed overhead."""
         backoff = TimeoutBackoff(self.state, self.source.timeout, scans, clock)
-        spent = self._spending.spent()
+        spent = self.billing.spending.spent()
 
         def admit(scan: Scan) -> tuple[PricedScan | None, ScanResult]:
             backoff.enforce(scan)
@@ -151,35 +144,6 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
     def _batch(self, tables: Sequence[Table], at: datetime) -> MetadataBatch:
         return MetadataBatch(self._api, self.source.project, tables, at)
 
-    def _query(
-        self, sql: str, cost: Cost, at: datetime, scans: Sequence[Scan] = ()
-    ) -> list[bigquery.Row]:
-        estimate = self._estimate_once(sql, at)
-        with self._spending.allow(estimate.bytes, estimate.open_ended) as allowance:
-
-            def on_bill(billed: int | None) -> None:
-                if billed is None:  # it is hidden, or the job was cancelled and may be billed
-                    billed = min(self._worst_bill(estimate, scans), allowance.limit)
-                allowance.billed += billed
-                cost.bytes_billed += billed
-
-            return self._api.run(sql, allowance.limit, on_bill)
-
-    def _worst_bill(self, estimate: Estimate, scans: Sequence[Scan]) -> int:
-        """The most that a job is likely to have cost, from the size of what it read."""
-        if not estimate.open_ended:
-            return estimate.bytes
-        if scans and all(map(_reads_only_its_table, scans)):
-            sizes = [_layout(s).stored_bytes(chain(*s.needs.values())) for s in scans]
-        else:
-            found = catalog.resources(self._api, estimate.tables).values()
-            sizes = [
-                r.bytes for r in found if isinstance(r, TableResource) and r.type != "EXTERNAL"
-            ]
-            if not sizes or len(sizes) < len(found):
-                return self.source.max_bytes_per_query
-        return sum(max(size, LEAST_BILLED) for size in sizes)
-
     def _admit(self, scan: Scan, spent: int) -> tuple[PricedScan | None, ScanResult]:
         """The scan, less the measures that are rejected or do not fit the caps, and why."""
         refused = ScanResult()
@@ -204,10 +168,10 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
         return admitted, refused
 
     def _price(self, scan: Scan, spent: int) -> PricedScan:
-        sql = self.sql(scan)
-        resource = _layout(scan).resource
+        sql = statement_for(self, scan).sql()
+        resource = layout_of(scan).resource
         try:
-            estimate = self._estimate_once(sql, scan.at)
+            estimate = self.billing.dry_run(sql, scan.at)
         except Denied as error:
             if resource.type != "VIEW":
                 raise
@@ -221,9 +185,9 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
         """A view or a user's query can be slow at any size, so it holds up no other table."""
         filling: dict[str, list[PricedScan]] = defaultdict(list)
         for priced in admitted:
-            resource = _layout(priced.scan).resource
+            resource = layout_of(priced.scan).resource
             is_small = priced.estimate <= _SMALL_BYTES and not priced.open_ended
-            if not is_small or resource.upserted or not _reads_only_its_table(priced.scan):
+            if not is_small or resource.upserted or not reads_only_its_table(priced.scan):
                 yield (priced,)
                 continue
             job = filling[resource.location]
@@ -239,7 +203,11 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
 
     def _run(self, job: Sequence[PricedScan]) -> list[ScanResult]:
         """The tables share the bill in proportion to their estimates."""
-        results = self.read([priced.scan for priced in job])
+
+        def execute(sql: str, cost: Cost, scans: Sequence[Scan]) -> list[Row]:
+            return [tuple(row) for row in self.billing.query(sql, cost, scans[0].at, scans)]
+
+        results = read_scans(self, [priced.scan for priced in job], execute)
         bill = sum(result.cost.bytes_billed for result in results)
         weight = sum(priced.estimate for priced in job)
         for priced, result in zip(job, results, strict=True):
@@ -248,18 +216,9 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
         return results
 
 
-def _layout(scan: Scan) -> BigQueryLayout:
-    return cast(BigQueryLayout, scan.layout)
-
-
-def _reads_only_its_table(scan: Scan) -> bool:
-    own_sql = any(measure.is_query for measure in scan.needs)
-    return _layout(scan).resource.type == "TABLE" and not own_sql
-
-
 def _advice(scan: Scan) -> str:
     """Why an estimate may be higher than people expect."""
-    resource = _layout(scan).resource
+    resource = layout_of(scan).resource
     if resource.upserted:
         return "; a query that merges change data capture reads the whole table"
     if resource.scheme and not resource.scheme.ids_for(scan.table):

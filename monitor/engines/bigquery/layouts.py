@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, cast
 
 from tablewatch.checks.arrival.measures import Load
 from tablewatch.checks.evidence import Facts, Refresh
@@ -19,6 +19,7 @@ from tablewatch.monitor.engines.bigquery.listing import NO_PARTITION, Listing
 from tablewatch.monitor.engines.bigquery.resource import TableResource
 from tablewatch.monitor.engines.bigquery.settings import BigQuerySource
 from tablewatch.monitor.engines.layout import Layout, Piece, digest
+from tablewatch.monitor.engines.scan import Scan
 from tablewatch.monitor.sql import terms
 from tablewatch.monitor.sql.table_sql import Condition, TableSql
 
@@ -71,6 +72,15 @@ class BigQueryLayout(Layout):
         answer = super().answer(measure, span, at)
         is_judged = span == ALL or self.judged < span.end < END
         return None if answer is measure.empty and is_judged else answer
+
+
+def layout_of(scan: Scan) -> BigQueryLayout:
+    return cast(BigQueryLayout, scan.layout)
+
+
+def reads_only_its_table(scan: Scan) -> bool:
+    own_sql = any(measure.is_query for measure in scan.needs)
+    return layout_of(scan).resource.type == "TABLE" and not own_sql
 
 
 class LayoutBuilder:

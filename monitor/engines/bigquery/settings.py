@@ -1,19 +1,16 @@
 """Tables in BigQuery."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from tablewatch.checks.fields import Bytes, Text
 from tablewatch.checks.traits import SourceTraits
-from tablewatch.monitor.engines.source import EngineState, Source
+from tablewatch.monitor.engines.source import Source
 from tablewatch.monitor.engines.tariff import Cap, Tariff
 from tablewatch.monitor.model.budget import Unit
 from tablewatch.monitor.sql.dialects.bigquery import BigQueryDialect
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.bigquery.engine import BigQueryEngine
 
 PROJECT_ID = re.compile(r"([a-z0-9.-]+:)?[A-Za-z0-9][A-Za-z0-9_-]*")
 _MOST_LABELS = 63  # BigQuery allows 64, and one is ours
@@ -64,8 +61,8 @@ class BigQuerySource(Source):
     dollars_per_tib: float = Field(6.25, ge=0)
     concurrency: int = Field(4, ge=1, le=32)
 
+    engine = "tablewatch.monitor.engines.bigquery.engine:BigQueryEngine"
     traits = SourceTraits(case_sensitive=True)
-
     dialect = BigQueryDialect()
 
     @model_validator(mode="after")
@@ -88,8 +85,3 @@ class BigQuerySource(Source):
             Cap(self.max_bytes_per_query, "max_bytes_per_query"),
             Cap(self.max_bytes_per_day, "max_bytes_per_day"),
         )
-
-    def open(self, state: EngineState) -> "BigQueryEngine":
-        from tablewatch.monitor.engines.bigquery.engine import BigQueryEngine
-
-        return BigQueryEngine(self, state)

@@ -1,17 +1,13 @@
 """Tables on a ClickHouse server."""
 
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
 from tablewatch.checks.traits import DATABASE_READS, SourceTraits
 from tablewatch.monitor.engines.server.settings import OneHostSource
-from tablewatch.monitor.engines.source import EngineState, RelativePath
-from tablewatch.monitor.model.errors import missing_extra
+from tablewatch.monitor.engines.source import RelativePath
 from tablewatch.monitor.sql.dialects.clickhouse import ClickHouseDialect
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.clickhouse.engine import ClickHouseEngine
 
 HTTP_PORT, HTTPS_PORT = 8123, 8443
 
@@ -22,6 +18,8 @@ class ClickHouseSource(OneHostSource):
     type: Literal["clickhouse"]
     ca_file: RelativePath | None = None
 
+    engine = "tablewatch.monitor.engines.clickhouse.engine:ClickHouseEngine"
+    extra = "clickhouse"
     schemes = ("https", "http", "clickhouse")
     dialect = ClickHouseDialect()
 
@@ -46,9 +44,3 @@ class ClickHouseSource(OneHostSource):
     @property
     def traits(self) -> SourceTraits:  # type: ignore[override]  # it depends on the URL
         return SourceTraits(DATABASE_READS, self.database or "default", case_sensitive=True)
-
-    def open(self, state: EngineState) -> "ClickHouseEngine":
-        with missing_extra("clickhouse"):
-            from tablewatch.monitor.engines.clickhouse.engine import ClickHouseEngine
-
-        return ClickHouseEngine(self, state)

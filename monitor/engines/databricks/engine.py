@@ -75,7 +75,7 @@ class DatabricksEngine(WarehouseEngine[DatabricksSource]):
         """An external table that is written anew keeps its id, but its commit has another time."""
 
         def latest_commit(path: TablePath) -> str:
-            with self.awake(at):
+            with self.billing.awake(at):
                 rows = self.fetch(f"DESCRIBE HISTORY {self.quote(*path)} LIMIT 1")
             return " ".join(f"{version} {committed}" for version, committed, *_ in rows)
 
@@ -84,11 +84,10 @@ class DatabricksEngine(WarehouseEngine[DatabricksSource]):
 
     def poll(self, tables: Sequence[Table], at: datetime, costs: Costs) -> Layouts:
         """Even a table's version needs the warehouse, so a turn never starts a stopped one."""
-        state = self.warehouse_state(at)
-        if not state.running and not self.began_visit(at):
-            raise Asleep(may_be_woken=self.visits.is_time(at, state))
-        if not self.visits.admit(at, state):
-            raise Asleep()
+        state = self.billing.state(at)
+        if not state.running and not self.billing.began_visit(at):
+            raise Asleep(may_be_woken=self.billing.visits.is_time(at, state))
+        self.billing.admit(at)
         return super().poll(tables, at, costs)
 
     def _tables(self, schema: str, columns: bool = True) -> list[dict[str, Any]]:

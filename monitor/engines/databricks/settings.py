@@ -1,19 +1,14 @@
 """The settings of a Databricks catalog."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, SecretStr, model_validator
 
 from tablewatch.checks.fields import Text
 from tablewatch.checks.traits import ReadPolicy, SourceTraits
-from tablewatch.monitor.engines.source import EngineState
 from tablewatch.monitor.engines.warehouse.settings import Address, WarehouseSource
-from tablewatch.monitor.model.errors import missing_extra
 from tablewatch.monitor.sql.dialects.databricks import DatabricksDialect
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.databricks.engine import DatabricksEngine
 
 
 def _warehouse_path(value: str) -> str:
@@ -39,6 +34,8 @@ class DatabricksSource(WarehouseSource):
     client_secret: SecretStr | None = None
     token: SecretStr | None = None
 
+    engine = "tablewatch.monitor.engines.databricks.engine:DatabricksEngine"
+    extra = "databricks"
     dialect = DatabricksDialect()
     traits = SourceTraits(ReadPolicy(paced=True), default_schema="default")
 
@@ -49,9 +46,3 @@ class DatabricksSource(WarehouseSource):
         if self.client_id and self.token:
             raise ValueError('set either "client_id" or "token"')
         return self
-
-    def open(self, state: EngineState) -> "DatabricksEngine":
-        with missing_extra("databricks"):
-            from tablewatch.monitor.engines.databricks.engine import DatabricksEngine
-
-        return DatabricksEngine(self, state)

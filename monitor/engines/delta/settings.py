@@ -1,12 +1,8 @@
 """Delta Lake tables, on a disk or in a bucket."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tablewatch.monitor.engines.parquet.settings import ParquetSource
-from tablewatch.monitor.engines.source import EngineState
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.delta.engine import DeltaEngine
 
 
 class DeltaSource(ParquetSource):
@@ -14,7 +10,4 @@ class DeltaSource(ParquetSource):
 
     type: Literal["delta"]  # type: ignore[assignment]
 
-    def open(self, state: EngineState) -> "DeltaEngine":
-        from tablewatch.monitor.engines.delta.engine import DeltaEngine
-
-        return DeltaEngine(self, state)
+    engine = "tablewatch.monitor.engines.delta.engine:DeltaEngine"

@@ -1,15 +1,12 @@
 """Tables in a DuckDB file."""
 
 from datetime import timedelta
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tablewatch.checks.fields import Duration
 from tablewatch.checks.traits import FREE_READS, SourceTraits
 from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
-from tablewatch.monitor.engines.source import EngineState, RelativePath
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.duckdb.engine import DuckDBEngine
+from tablewatch.monitor.engines.source import RelativePath
 
 
 class DuckDBSource(EmbeddedSource):
@@ -19,9 +16,5 @@ class DuckDBSource(EmbeddedSource):
     path: RelativePath
     lock_wait: Duration = timedelta(seconds=10)
 
+    engine = "tablewatch.monitor.engines.duckdb.engine:DuckDBEngine"
     traits = SourceTraits(FREE_READS, default_schema="main")
-
-    def open(self, state: EngineState) -> "DuckDBEngine":
-        from tablewatch.monitor.engines.duckdb.engine import DuckDBEngine
-
-        return DuckDBEngine(self, state)

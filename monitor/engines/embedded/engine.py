@@ -23,6 +23,7 @@ from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
 from tablewatch.monitor.engines.embedded.sharing import SharedStatement
 from tablewatch.monitor.engines.engine import Advance, Costs, Engine, Layouts, Row, without_values
 from tablewatch.monitor.engines.layout import Layout
+from tablewatch.monitor.engines.measuring import read_scans
 from tablewatch.monitor.engines.packing import packed
 from tablewatch.monitor.engines.parallel import side_by_side, stop_when_unreachable
 from tablewatch.monitor.engines.scan import Scan, ScanResult
@@ -175,7 +176,7 @@ class EmbeddedEngine(Engine[S]):
 
         def read(batch: list[Scan]) -> dict[Scan, ScanResult]:
             # One batch is too little work for a second statement to pay.
-            found = read_screened(self, batch) if len(batches) > 1 else self.read(batch)
+            found = read_screened(self, batch) if len(batches) > 1 else read_scans(self, batch)
             advance(len(batch))
             return dict(zip(batch, found, strict=True))
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tablewatch.checks.measures import Cells, Measure, Repeats, Rows
 from tablewatch.checks.periods import Span
 from tablewatch.monitor.engines.engine import Advance
+from tablewatch.monitor.engines.measuring import read_scans
 from tablewatch.monitor.engines.packing import packed
 from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.engines.screening import hashed_key, read_screened
@@ -50,7 +51,7 @@ def measure_large(engine: "EmbeddedEngine[Any]", scan: Scan, advance: Advance) -
     result = ScanResult()
     if plain:
         lean = scan.layout.size is not None
-        [[result]] = engine.spread(engine.read, [[scan.part(plain)]], lean)
+        [[result]] = engine.spread(partial(read_scans, engine), [[scan.part(plain)]], lean)
     for measure in keyed:
         try:
             if error := result.errors.get(_counter(measure)):
@@ -122,7 +123,7 @@ def _repeats(
 
     def confirm(suspect: Suspect) -> ScanResult:
         narrowed, chunk = suspect
-        [found] = engine.read([scan.part({narrowed: chunk})])
+        [found] = read_scans(engine, [scan.part({narrowed: chunk})])
         if error := found.errors.get(narrowed):
             raise error
         return replace(found, cells={measure: found.cells[narrowed]})

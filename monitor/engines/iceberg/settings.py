@@ -1,17 +1,12 @@
 """Iceberg tables, in any catalog that pyiceberg supports."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr
 
 from tablewatch.checks.fields import Text
 from tablewatch.checks.traits import FREE_READS, SourceTraits
 from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
-from tablewatch.monitor.engines.source import EngineState
-from tablewatch.monitor.model.errors import missing_extra
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.iceberg.engine import IcebergEngine
 
 
 def _as_text(value: Any) -> Any:
@@ -32,10 +27,6 @@ class IcebergSource(EmbeddedSource):
     properties: dict[str, Property] = Field(default_factory=dict)
     """Any of them may hold a credential."""
 
+    engine = "tablewatch.monitor.engines.iceberg.engine:IcebergEngine"
+    extra = "iceberg"
     traits = SourceTraits(FREE_READS, case_sensitive=True)
-
-    def open(self, state: EngineState) -> "IcebergEngine":
-        with missing_extra("iceberg"):
-            from tablewatch.monitor.engines.iceberg.engine import IcebergEngine
-
-        return IcebergEngine(self, state)

@@ -1,6 +1,6 @@
 """Tables on a MySQL or MariaDB server."""
 
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 from urllib.parse import parse_qsl
 
 from pydantic import model_validator
@@ -8,12 +8,7 @@ from pydantic import model_validator
 from tablewatch.checks.traits import DATABASE_READS, SourceTraits
 from tablewatch.checks.wording import suggestion
 from tablewatch.monitor.engines.server.settings import OneHostSource
-from tablewatch.monitor.engines.source import EngineState
-from tablewatch.monitor.model.errors import missing_extra
 from tablewatch.monitor.sql.dialects.mysql import MySQLDialect
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.mysql.engine import MySQLEngine
 
 _OPTIONS = ("ssl-mode", "ssl-ca", "ssl-cert", "ssl-key", "socket")
 _SSL_MODES = ("DISABLED", "PREFERRED", "REQUIRED", "VERIFY_CA", "VERIFY_IDENTITY")
@@ -24,6 +19,8 @@ class MySQLSource(OneHostSource):
 
     type: Literal["mysql"]
 
+    engine = "tablewatch.monitor.engines.mysql.engine:MySQLEngine"
+    extra = "mysql"
     schemes = ("mysql", "mariadb")
     dialect = MySQLDialect()
 
@@ -51,9 +48,3 @@ class MySQLSource(OneHostSource):
     def ssl_mode(self) -> str:
         implied = "VERIFY_CA" if "ssl-ca" in self.options else "PREFERRED"
         return self.options.get("ssl-mode", implied).upper().replace("-", "_")
-
-    def open(self, state: EngineState) -> "MySQLEngine":
-        with missing_extra("mysql"):
-            from tablewatch.monitor.engines.mysql.engine import MySQLEngine
-
-        return MySQLEngine(self, state)

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,10 +14,7 @@ from pydantic import (
 from tablewatch.checks.fields import Text
 from tablewatch.checks.traits import FREE_READS, SourceTraits
 from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
-from tablewatch.monitor.engines.source import EngineState, RelativePath
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.parquet.engine import ParquetEngine
+from tablewatch.monitor.engines.source import RelativePath
 
 _SCHEMES = {"s3": "s3", "s3a": "s3", "gs": "gs", "gcs": "gs"}
 
@@ -47,6 +44,7 @@ class ParquetSource(EmbeddedSource):
     region: Text | None = None
     anonymous: bool = False
 
+    engine = "tablewatch.monitor.engines.parquet.engine:ParquetEngine"
     traits = SourceTraits(FREE_READS, case_sensitive=True)
 
     @model_validator(mode="after")
@@ -55,8 +53,3 @@ class ParquetSource(EmbeddedSource):
             if getattr(self, key) and isinstance(self.path, Path):
                 raise ValueError(f'"{key}" applies only when "path" is in a bucket')
         return self
-
-    def open(self, state: EngineState) -> "ParquetEngine":
-        from tablewatch.monitor.engines.parquet.engine import ParquetEngine
-
-        return ParquetEngine(self, state)

@@ -1,15 +1,10 @@
 """Tables in a PostgreSQL database."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from tablewatch.checks.traits import DATABASE_READS, SourceTraits
 from tablewatch.monitor.engines.server.settings import UrlSource
-from tablewatch.monitor.engines.source import EngineState
-from tablewatch.monitor.model.errors import missing_extra
 from tablewatch.monitor.sql.dialects.postgres import PostgresDialect
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.postgres.engine import PostgresEngine
 
 
 class PostgresSource(UrlSource):
@@ -17,12 +12,8 @@ class PostgresSource(UrlSource):
 
     type: Literal["postgres"]
 
+    engine = "tablewatch.monitor.engines.postgres.engine:PostgresEngine"
+    extra = "postgres"
     schemes = ("postgresql", "postgres")
     dialect = PostgresDialect()
     traits = SourceTraits(DATABASE_READS, default_schema="public")
-
-    def open(self, state: EngineState) -> "PostgresEngine":
-        with missing_extra("postgres"):
-            from tablewatch.monitor.engines.postgres.engine import PostgresEngine
-
-        return PostgresEngine(self, state)

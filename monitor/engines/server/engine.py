@@ -14,6 +14,7 @@ from tablewatch.checks.evidence import Facts
 from tablewatch.checks.table import Table
 from tablewatch.monitor.engines.engine import Advance, Costs, Engine, Layouts, Row
 from tablewatch.monitor.engines.layout import Layout
+from tablewatch.monitor.engines.measuring import read_scans
 from tablewatch.monitor.engines.parallel import side_by_side, stop_when_unreachable
 from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.engines.screening import read_screened
@@ -161,7 +162,7 @@ class ServerEngine(Engine[S]):
         if error:
             found = [ScanResult.failed(part, error) for part in parts]
         else:
-            found = read_screened(self, parts) if self.screens_keys else self.read(parts)
+            found = read_screened(self, parts) if self.screens_keys else read_scans(self, parts)
         result = ScanResult()
         result.add(*found)
         result.cost.queries = max(each.cost.queries for each in found)

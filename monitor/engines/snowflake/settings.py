@@ -1,19 +1,15 @@
 """The settings of a Snowflake database."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, SecretStr, model_validator
 
 from tablewatch.checks.fields import Text
 from tablewatch.checks.traits import ReadPolicy, SourceTraits
-from tablewatch.monitor.engines.source import EngineState, RelativePath
+from tablewatch.monitor.engines.source import RelativePath
 from tablewatch.monitor.engines.warehouse.settings import Address, WarehouseSource
-from tablewatch.monitor.model.errors import missing_extra
 from tablewatch.monitor.sql.dialects.snowflake import SnowflakeDialect
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.snowflake.engine import SnowflakeEngine
 
 
 def _account(value: str) -> str:
@@ -42,6 +38,8 @@ class SnowflakeSource(WarehouseSource):
     token: SecretStr | None = None
     endpoint: Address | None = None
 
+    engine = "tablewatch.monitor.engines.snowflake.engine:SnowflakeEngine"
+    extra = "snowflake"
     dialect = SnowflakeDialect()
     traits = SourceTraits(ReadPolicy(paced=True), default_schema="PUBLIC")
 
@@ -52,9 +50,3 @@ class SnowflakeSource(WarehouseSource):
         if self.private_key_file and "PRIVATE KEY" in str(self.private_key_file):
             raise ValueError('"private_key_file" is the path of the key, and not the key itself')
         return self
-
-    def open(self, state: EngineState) -> "SnowflakeEngine":
-        with missing_extra("snowflake"):
-            from tablewatch.monitor.engines.snowflake.engine import SnowflakeEngine
-
-        return SnowflakeEngine(self, state)

@@ -1,17 +1,13 @@
 """Tables in a Trino catalog."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from tablewatch.checks.fields import Model, Text
 from tablewatch.monitor.engines.server.settings import ServerSource
-from tablewatch.monitor.engines.source import EngineState, RelativePath
-from tablewatch.monitor.model.errors import missing_extra
+from tablewatch.monitor.engines.source import RelativePath
 from tablewatch.monitor.sql.dialects.trino import TrinoDialect
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.trino.engine import TrinoEngine
 
 _TLS_PORTS = (443, 8443)
 
@@ -52,6 +48,8 @@ class TrinoSource(ServerSource):
     kerberos: Kerberos | None = None
     session_properties: dict[str, str | int | bool] = Field(default_factory=dict)
 
+    engine = "tablewatch.monitor.engines.trino.engine:TrinoEngine"
+    extra = "trino"
     dialect = TrinoDialect()
 
     @model_validator(mode="after")
@@ -71,9 +69,3 @@ class TrinoSource(ServerSource):
     def _credentials(self) -> list[str]:
         keys = ("password", "token", "certificate", "kerberos")
         return [key for key in keys if getattr(self, key) is not None]
-
-    def open(self, state: EngineState) -> "TrinoEngine":
-        with missing_extra("trino"):
-            from tablewatch.monitor.engines.trino.engine import TrinoEngine
-
-        return TrinoEngine(self, state)

@@ -1,11 +1,9 @@
 """The engine of a warehouse. A subclass states how to ask it things without waking it."""
 
-import threading
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import TypeVar
 
@@ -20,15 +18,14 @@ from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.engines.server.catalog import FoundTable, TablePath
 from tablewatch.monitor.engines.server.engine import ServerEngine
 from tablewatch.monitor.engines.source import EngineState
-from tablewatch.monitor.engines.tariff import WakeUps
 from tablewatch.monitor.engines.views import ShowsViews
+from tablewatch.monitor.engines.warehouse.billing import WarehouseBilling
 from tablewatch.monitor.engines.warehouse.dependencies import Dependencies, Entry
 from tablewatch.monitor.engines.warehouse.meter import Meter
 from tablewatch.monitor.engines.warehouse.settings import WarehouseSource
 from tablewatch.monitor.engines.warehouse.state import WarehouseState
 from tablewatch.monitor.engines.warehouse.visits import Visits
-from tablewatch.monitor.model.budget import Budget
-from tablewatch.monitor.model.errors import Asleep, SourceError
+from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.model.runs import Cost
 from tablewatch.monitor.sql import terms
 
@@ -43,13 +40,12 @@ def clock() -> datetime:
 class WarehouseEngine(ServerEngine[W], ShowsViews):
     """A server's engine that uses its warehouse seldom, and within a daily cap."""
 
+    billing: WarehouseBilling
+
     def __init__(self, source: W, state: EngineState) -> None:
         super().__init__(source, state)
-        self.visits = Visits(source.wake_every)
-        self._meter = Meter(source.tariff, state, clock)
-        self._last_state: tuple[datetime, WarehouseState] | None = None
-        self._last_use: tuple[datetime, WarehouseState] | None = None
-        self._state_lock = threading.Lock()
+        meter = Meter(source.tariff, state, clock)
+        self.billing = WarehouseBilling(self.read_state, meter, Visits(source.wake_every))
 
     @property
     @abstractmethod
@@ -76,13 +72,6 @@ class WarehouseEngine(ServerEngine[W], ShowsViews):
     ) -> list[Entry]:
         """Fills in `masked`, where the listing does not tell it."""
         return entries
-
-    def warehouse_state(self, at: datetime) -> WarehouseState:
-        """As the pass at `at` first found it, and so before that pass woke it."""
-        with self._state_lock:
-            if not self._last_state or self._last_state[0] != at:
-                self._last_state = at, self.read_state()
-            return self._last_state[1]
 
     def quote(self, *parts: str) -> str:
         return terms.quote(self.source.dialect, self.database, *parts)
@@ -117,10 +106,8 @@ class WarehouseEngine(ServerEngine[W], ShowsViews):
         return {n: replace(e, routine=True) if isinstance(e, Layout) else e for n, e in layouts}
 
     def measure(self, scans: Sequence[Scan], advance: Advance) -> list[ScanResult]:
-        if scans[0].layout.routine and not self.visits.admit(
-            scans[0].at, self.warehouse_state(scans[0].at)
-        ):
-            raise Asleep()
+        if scans[0].layout.routine:
+            self.billing.admit(scans[0].at)
         backoff = TimeoutBackoff(self.state, self.source.timeout, scans, clock)
         results = {}
         for scan in scans:
@@ -136,30 +123,8 @@ class WarehouseEngine(ServerEngine[W], ShowsViews):
         return [results[scan] for scan in scans]
 
     def execute(self, sql: str, cost: Cost, at: datetime) -> Sequence[Row]:
-        with self.awake(at):
+        with self.billing.awake(at):
             return self.fetch(sql)
-
-    @contextmanager
-    def awake(self, at: datetime) -> Iterator[None]:
-        """Surrounds all that needs the warehouse."""
-        state = self.warehouse_state(at)
-        self._last_use = at, state
-        with self._meter.running(state), self.visits.using(at, state):
-            yield
-
-    def began_visit(self, at: datetime) -> bool:
-        return at == self.visits.begun
-
-    def rest_after(self, at: datetime) -> timedelta:
-        last = self._last_use
-        return last[1].least_rest if last and last[0] == at else timedelta(0)
-
-    def budget(self) -> Budget:
-        return self._meter.spending.budget()
-
-    def wake_ups(self) -> WakeUps:
-        state = self.read_state()
-        return WakeUps(state.wake_up_seconds, self.visits.pause(state))
 
     def _layout(
         self, found: FoundTable, entry: Entry, fingerprint: str | SourceError | None

@@ -116,7 +116,7 @@ def test_stopping_cancels_the_running_job(project, fake, daily, monkeypatch):
         assert list(fake.jobs.values())[-1].cancelled
         thread.join()
         assert runs[0].results[-1].message == "the query was cancelled"
-        assert engine.budget().spent == runs[0].cost.bytes_billed == 2 * api.LEAST_BILLED
+        assert engine.billing.budget().spent == runs[0].cost.bytes_billed == 2 * api.LEAST_BILLED
 
 
 @pytest.mark.parametrize(

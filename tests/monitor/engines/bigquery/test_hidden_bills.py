@@ -14,7 +14,7 @@ KEYED = FOUR_CHECKS[3:]
 
 def spent(project):
     with open_session(project.path, NOW) as session:
-        return session.runner.engines.get("main").budget().spent
+        return session.runner.engines.get("main").billing.budget().spent
 
 
 def test_row_level_security_hides_no_other_bill_and_counts_as_its_partitions(project, fake, daily):
