@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 from tablewatch.checks.results import Result, Status
 from tablewatch.checks.table import Table
+from tablewatch.monitor.alerts.incident import Fault
 from tablewatch.monitor.alerts.ledger import Ledger
-from tablewatch.monitor.alerts.model import Fault
 from tablewatch.monitor.alerts.service import Alerts
 from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.auth.settings import AuthSettings

@@ -11,6 +11,11 @@ def iso(moment: datetime) -> str:
     return moment.astimezone(UTC).replace(tzinfo=None).isoformat(timespec="seconds") + "Z"
 
 
+def moment(at: datetime) -> str:
+    """A time for people to read, where `iso` is for programs too."""
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
 def duration(length: timedelta) -> str:
     """The two largest units: "1d 12h", "30m"."""
     seconds = round(length.total_seconds())
@@ -81,6 +86,11 @@ def allowance(ratio: float, allowed: float) -> str:
 def printable(text: str) -> str:
     """Text from a source must not move the cursor or recolour the terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
+
+
+def cut(text: str, most: int) -> str:
+    """One printable line of at most `most` characters."""
+    return printable(text if len(text) <= most else text[: most - 1] + "…")
 
 
 def category(value: str) -> str:

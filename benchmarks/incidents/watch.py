@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from benchmarks.incidents.warehouse import HOUR, START, Warehouse
 from tablewatch.monitor.alerts import ledger
-from tablewatch.monitor.alerts.model import Message
+from tablewatch.monitor.alerts.messages import Message
 from tablewatch.monitor.alerts.service import Alerts
 from tablewatch.monitor.cli.main import cli
 from tablewatch.monitor.commands.session import Session, open_session

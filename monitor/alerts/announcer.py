@@ -11,19 +11,21 @@ from datetime import datetime, timedelta
 from math import ceil
 
 from tablewatch.checks.wording import count, duration, listing
-from tablewatch.monitor.alerts import stages, wording
+from tablewatch.monitor.alerts import stages
 from tablewatch.monitor.alerts.audience import Audience
 from tablewatch.monitor.alerts.escalator import Escalator
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import Ledger
 from tablewatch.monitor.alerts.lineage import Lineage
+from tablewatch.monitor.alerts.messages import ENDED, Alert, Destination, Message, Thread
 from tablewatch.monitor.alerts.mirror import Mirror
-from tablewatch.monitor.alerts.model import Alert, Destination, Incident, Message, Thread
 from tablewatch.monitor.alerts.news import state_of
 from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.alerts.speaker import Speaker
 from tablewatch.monitor.alerts.stages import Hold, Reason, Update
 from tablewatch.monitor.alerts.timeline import Action
 from tablewatch.monitor.alerts.worsening import worsening
+from tablewatch.monitor.alerts.writer import ROOM, Writer
 from tablewatch.monitor.store import silences
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,7 @@ class Announcer:
 
     def __init__(self, ledger: Ledger, settings: AlertSettings, lineage: Lineage) -> None:
         self._ledger, self._settings, self._lineage = ledger, settings, lineage
-        self._writer = wording.Writer(settings, lineage)
+        self._writer = Writer(settings, lineage)
         self._audience = Audience(settings, lineage)
         self._mirror = Mirror(ledger, self._writer, settings.unrouted)
         self._speaker = Speaker(ledger, self._writer, self._audience)
@@ -169,7 +171,7 @@ class Announcer:
             alert = self._writer.updates([thread.announced[each.incident or 0] for each in replies])
             replies = [replace(alert, loud=any(each.loud for each in replies))]
         for reply in replies:
-            ended = reply.tone in ("recovered", "closed")
+            ended = reply.tone in ENDED
             self._speaker.send(thread, Reason.ENDED if ended else Reason.NEWS, reply, now)
         if updates or merged:
             self._speaker.edit(thread, now)
@@ -207,11 +209,11 @@ class Announcer:
             and thread.destination in self._audience.destinations(incident)
         ]
         if len(urgent) == 1:
-            age = duration(now - wording.since(urgent[0]))
+            age = duration(now - urgent[0].since)
             alert = self._writer.update(urgent[0], [f"Reminder: still open after {age}."], True)
         elif urgent:
             title = f"Reminder: {count(len(urgent), 'tier 1 incident')} still open"
-            alert = self._writer.roll(title, [state_of(each) for each in urgent], urgent)
+            alert = self._writer.list_of(title, [state_of(each) for each in urgent], urgent)
         else:
             return
         self._speaker.send(thread, Reason.REMINDER, replace(alert, loud=True), now)
@@ -228,13 +230,13 @@ class Announcer:
         for incident in sorted(ledger.open.values(), key=self._audience.urgency):
             if incident.opened_at <= at:
                 state = state_of(self._audience.audible(incident))
-                state.summary += f", for {duration(now - wording.since(incident))}"
+                state.summary += f", for {duration(now - incident.since)}"
                 if taken := incident.acknowledgement:
                     state.summary += f", acknowledged by {taken.author}"
                 for to in filter(self._settings.is_chat, self._audience.destinations(incident)):
                     lists[to].append(state)
         for to, states in lists.items():
-            alert = self._writer.roll(f"Digest: {count(len(states), 'open incident')}", states)
+            alert = self._writer.list_of(f"Digest: {count(len(states), 'open incident')}", states)
             self._speaker.send(
                 ledger.new_thread(to, now), Reason.DIGEST, replace(alert, tone="note"), now
             )
@@ -254,6 +256,6 @@ class Announcer:
 def _groups(incidents: list[Incident]) -> list[list[Incident]]:
     """As few as can name them all, up to a limit."""
     length = sum(len(each.subject) + 1 for each in incidents)
-    number = min(ceil(length / (wording.ROOM * 0.9)), _MOST_GROUPS)
+    number = min(ceil(length / (ROOM * 0.9)), _MOST_GROUPS)
     size = ceil(len(incidents) / number)
     return [incidents[start : start + size] for start in range(0, len(incidents), size)]

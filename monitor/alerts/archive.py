@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, select
 
-from tablewatch.monitor.alerts.model import Incident
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.reliability import KEPT
 from tablewatch.monitor.store.database import upsert
 from tablewatch.monitor.store.schema import incident_checks, incident_times, incidents
@@ -40,7 +40,7 @@ def _times(incident: Incident) -> dict[str, Any]:
     acknowledged = (each.at for each in incident.timeline if each.kind == "acknowledged")
     return {
         "incident": incident.id,
-        "subject": f"source {incident.subject}" if incident.of_source else incident.subject,
+        "subject": incident.name,
         "opened_at": incident.opened_at,
         "seconds_to_acknowledge": seconds_until(next(acknowledged, None)),
         "seconds_to_recover": seconds_until(incident.clear_since if incident.recovered else None),

@@ -8,8 +8,9 @@ from math import inf
 
 from tablewatch.checks.results import Status, worst
 from tablewatch.checks.table import Table
+from tablewatch.monitor.alerts.incident import Faults, Incident, severity_of
 from tablewatch.monitor.alerts.lineage import Lineage
-from tablewatch.monitor.alerts.model import Destination, Faults, Incident
+from tablewatch.monitor.alerts.messages import Destination
 from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.store.silences import Silence
 
@@ -68,7 +69,7 @@ class Audience:
             incident,
             faults=faults,
             findings=self._unsilenced(incident.subject, incident.findings),
-            severity=worst(fault.status for each in faults.values() for fault in each.values()),
+            severity=severity_of(faults),
         )
 
     def urgency(self, incident: Incident) -> tuple[float, int, str]:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from typing import NamedTuple
 
 from tablewatch.checks.results import worst
 from tablewatch.checks.symptoms import Symptom
-from tablewatch.monitor.alerts.model import Fault, Faults
+from tablewatch.monitor.alerts.incident import Fault, Faults, failing_since
 
 
 class Suspect(NamedTuple):
@@ -36,13 +37,13 @@ class Root(NamedTuple):
     """A table that nothing upstream explains. The worst sorts first, and then the oldest."""
 
     rank: int
-    since: float
+    since: datetime
     table: str
 
     @classmethod
     def of(cls, table: str, faults: Faults) -> "Root":
-        since = min(fault.since for fault in faults.values())
-        return cls(worst(f.status for f in faults.values()).rank, since.timestamp(), table)
+        severity = worst(fault.status for fault in faults.values())
+        return cls(severity.rank, failing_since(faults), table)
 
 
 Suspects = Mapping[Suspect, Root]

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tablewatch.monitor.alerts.ledger import Ledger
-from tablewatch.monitor.alerts.model import PREVIEW, Destination, LookAt, Message
+from tablewatch.monitor.alerts.messages import PREVIEW, Destination, LookAt, Message
 from tablewatch.monitor.alerts.receivers.failures import Refused, Throttled, Undelivered
 from tablewatch.monitor.alerts.receivers.receiver import TIMEOUT
 from tablewatch.monitor.alerts.settings import AlertSettings

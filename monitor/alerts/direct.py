@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from time import monotonic, sleep
 
-from tablewatch.monitor.alerts.model import Alert, Destination, Message
+from tablewatch.monitor.alerts.messages import Alert, Destination, Message
 from tablewatch.monitor.alerts.receivers.failures import Refused, Undelivered
 from tablewatch.monitor.alerts.receivers.receiver import TIMEOUT
 from tablewatch.monitor.alerts.settings import AlertSettings

@@ -3,8 +3,9 @@
 from datetime import datetime
 
 from tablewatch.monitor.alerts.audience import Audience
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import Ledger
-from tablewatch.monitor.alerts.model import Destination, Incident
+from tablewatch.monitor.alerts.messages import Destination
 
 
 class Escalator:

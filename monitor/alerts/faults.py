@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 from tablewatch.checks.measures import Extent, Rows
 from tablewatch.checks.results import Result, Status
 from tablewatch.checks.symptoms import Symptom, symptoms_of
-from tablewatch.monitor.alerts.model import AGED_OUT, Effect, Fault, Faults, cut
+from tablewatch.checks.wording import cut
+from tablewatch.monitor.alerts.incident import AGED_OUT, Effect, Fault, Faults
 from tablewatch.monitor.model.runs import Run
 from tablewatch.monitor.store.accepted import Acceptance
 

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from tablewatch.checks.layers import RAW, build_order, layer
 from tablewatch.checks.symptoms import Symptom
 from tablewatch.checks.table import Table
-from tablewatch.monitor.alerts.model import Effect, Fault, Faults
+from tablewatch.monitor.alerts.incident import Effect, Fault, Faults, failing_since
 
 _ONE_JOB = timedelta(hours=1)
 """Tables that usually come within this long of each other are taken to be loaded together."""
@@ -33,9 +33,8 @@ class Case(NamedTuple):
 
     @classmethod
     def of(cls, table: Table, faults: Faults) -> Self:
-        since = min(fault.since for fault in faults.values())
         expected = [fault.expected for fault in faults.values() if fault.expected]
-        return cls(table, faults, since, min(expected, default=None))
+        return cls(table, faults, failing_since(faults), min(expected, default=None))
 
     @property
     def order(self) -> tuple[object, ...]:

@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Table, bindparam, delete, func, select
 
 from tablewatch.monitor.alerts import archive
-from tablewatch.monitor.alerts.model import Destination, Incident, Kind, Message, Thread
+from tablewatch.monitor.alerts.incident import Incident
+from tablewatch.monitor.alerts.messages import Destination, Kind, Message, Thread
 from tablewatch.monitor.store import schema
 from tablewatch.monitor.store.database import Store, upsert
 

@@ -9,8 +9,9 @@ from tablewatch.checks import names
 from tablewatch.checks.table import Table
 from tablewatch.monitor.alerts import kinship
 from tablewatch.monitor.alerts.blame import Root, Suspect, blame
+from tablewatch.monitor.alerts.incident import Faults, Incident
 from tablewatch.monitor.alerts.kinship import Case
-from tablewatch.monitor.alerts.model import Faults, Incident
+from tablewatch.monitor.model.graph import dependants, reachable
 
 
 class Lineage:
@@ -32,14 +33,14 @@ class Lineage:
         found = {name: self.table(name) for name in (incident.subject, *incident.affected)}
         return {name: table for name, table in found.items() if table}
 
-    def above(self, tables: Iterable[str]) -> set[str]:
-        """Everything upstream of these tables, however far."""
-        found: set[str] = set()
-        front = set(tables)
-        while front:
-            front = {u for t in map(self._tables.get, front) if t for u in t.upstream} - found
-            found |= front
-        return found
+    def above(self, starts: Iterable[str]) -> set[str]:
+        """Some tables and everything upstream of them, however far."""
+        tables = self._tables
+        return reachable(starts, lambda each: tables[each].upstream if each in tables else ())
+
+    def below(self, name: str) -> set[str]:
+        """A table and everything downstream of it, however far."""
+        return reachable([name], lambda each: self._dependants.get(each, ()))
 
     def causes(self, failing: Mapping[str, Faults]) -> dict[str, list[str]]:
         """The failing tables, by the table furthest upstream that explains them."""
@@ -62,7 +63,7 @@ class Lineage:
         own, theirs = cases.get(name), cases.get(incident.subject)
         if not (own and own.expected and theirs and theirs.expected) or own is theirs:
             return False
-        return incident.subject in self.above([name]) or own.waits_for(theirs)
+        return name in self.below(incident.subject) or own.waits_for(theirs)
 
     def _cases(self, failing: Mapping[str, Faults]) -> dict[str, Case]:
         """A table that lists its checks is linked by `upstream` alone."""
@@ -73,6 +74,10 @@ class Lineage:
             if table and not table.listed_checks
             if any(fault.effect or fault.symptoms for fault in failing[name].values())
         }
+
+    @cached_property
+    def _dependants(self) -> Mapping[str, list[str]]:
+        return dependants(self._tables)
 
     @cached_property
     def _globs(self) -> list[Table]:

@@ -5,10 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from tablewatch.checks.wording import iso
-from tablewatch.monitor.alerts import wording
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import Ledger
-from tablewatch.monitor.alerts.model import Destination, Incident
+from tablewatch.monitor.alerts.messages import Destination
 from tablewatch.monitor.alerts.receivers.alertmanager import firing
+from tablewatch.monitor.alerts.writer import Writer
 
 _BATCH = 1_000
 
@@ -16,7 +17,7 @@ _BATCH = 1_000
 class Mirror:
     """The incidents as firing alerts. One whose labels change is another alert."""
 
-    def __init__(self, ledger: Ledger, writer: wording.Writer, to: list[Destination]) -> None:
+    def __init__(self, ledger: Ledger, writer: Writer, to: list[Destination]) -> None:
         self._ledger, self._writer, self._destinations = ledger, writer, to
 
     def update(self, incidents: Iterable[Incident], now: datetime) -> None:
@@ -47,7 +48,7 @@ class Mirror:
     def _firing(self, incident: Incident) -> dict[str, Any]:
         name = "TablewatchSourceUnreachable" if incident.of_source else "TablewatchIncident"
         alert = self._writer.incident(incident)
-        return firing(alert, name, wording.since(incident), ",".join(incident.findings))
+        return firing(alert, name, incident.since, ",".join(incident.findings))
 
     def _enqueue(self, to: list[Destination], alerts: list[dict[str, Any]], now: datetime) -> None:
         for destination in to:

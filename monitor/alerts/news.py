@@ -10,10 +10,11 @@ from tablewatch.checks.periods import Span, parse_label
 from tablewatch.checks.results import Status, worst
 from tablewatch.checks.symptoms import Symptom
 from tablewatch.checks.table import Table
-from tablewatch.checks.wording import count, listing
+from tablewatch.checks.wording import count, cut, listing
 from tablewatch.monitor.alerts import wording
+from tablewatch.monitor.alerts.incident import Fault, Incident
 from tablewatch.monitor.alerts.lineage import Lineage
-from tablewatch.monitor.alerts.model import AnnouncedState, Fault, Incident, cut
+from tablewatch.monitor.alerts.messages import AnnouncedState
 
 _WAITING = "waiting"
 KNOCK_ON = timedelta(hours=1)
@@ -81,7 +82,7 @@ def news(incident: Incident, said: AnnouncedState, now: datetime) -> list[News]:
     ):
         if items := [p.removeprefix(f"{kind} ") for p in new if p.startswith(f"{kind} ")]:
             found.append(News(f"{start}: {listing(items)}.", loud=late and kind == "failing"))
-    for check, fault in incident.faults.get(incident.subject, {}).items():
+    for check, fault in incident.own_faults.items():
         added = [str(each) for point, each in _symptoms(fault).items() if point not in known]
         if added and f"failing {check}" in known:
             sentence = f"New in {check}: {cut(listing(added, first=True), 200)}."
@@ -104,7 +105,7 @@ def news_below(
     if now - incident.opened_at < KNOCK_ON:
         return []
     known = said.points.union(said.lapsed)
-    causes = _spans(lineage.table(incident.subject), wording.partitions(incident))
+    causes = _spans(lineage.table(incident.subject), incident.partitions)
     found = []
     for table, fault in _faults_below(incident, routed):
         unexplained = (
@@ -124,7 +125,7 @@ def news_below(
 
 def _spread(incident: Incident, known: set[str]) -> Iterator[str]:
     """Where a failing check has reached a partition that only another had found at fault."""
-    for check, fault in incident.faults.get(incident.subject, {}).items():
+    for check, fault in incident.own_faults.items():
         new = [label for label in fault.partitions if f"found {check} {label}" not in known]
         new = [label for label in new if f"partition {label}" in known]
         if new and any(point.startswith(f"found {check} ") for point in known):
@@ -161,9 +162,9 @@ def _symptoms(fault: Fault) -> dict[str, Symptom]:
 
 def _points(incident: Incident) -> set[str]:
     points = {f"severity {incident.severity}"}
-    if not incident.of_source and incident.subject not in incident.faults:
+    if incident.subject_passes:
         return points | {_WAITING} if incident.reloading else points
-    points |= {f"partition {label}" for label in wording.partitions(incident)}
+    points |= {f"partition {label}" for label in incident.partitions}
     for fault in incident.findings.values():
         points |= {f"found {fault.check} {label}" for label in fault.partitions}
         points |= _symptoms(fault).keys()

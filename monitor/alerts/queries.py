@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from threading import Lock
 
 from tablewatch.monitor.alerts.courier import Query
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import Ledger
-from tablewatch.monitor.alerts.model import Incident, LookAt
-from tablewatch.monitor.alerts.wording import look_at
+from tablewatch.monitor.alerts.messages import LookAt
 
 # Each query costs a metadata call, so a flood of incidents must not become a flood of calls.
 _MOST_INCIDENTS, _MOST_AT_ONCE = 200, 5
@@ -27,7 +27,7 @@ class QueryKeeper:
         self._waiting = deque(
             (incident, fault)
             for incident in incidents[:_MOST_INCIDENTS]
-            if (fault := look_at(incident)) and fault != self._written.get(incident.id)
+            if (fault := incident.look_at) and fault != self._written.get(incident.id)
         )
 
     def write_some(self) -> None:

@@ -17,9 +17,10 @@ from tablewatch.checks.table import Table
 from tablewatch.monitor.alerts.announcer import Announcer
 from tablewatch.monitor.alerts.audience import Audience
 from tablewatch.monitor.alerts.courier import Courier
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import Ledger, read
 from tablewatch.monitor.alerts.lineage import Lineage
-from tablewatch.monitor.alerts.model import PREVIEW, Incident, LookAt
+from tablewatch.monitor.alerts.messages import PREVIEW, LookAt
 from tablewatch.monitor.alerts.queries import QueryKeeper
 from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.alerts.timeline import Action

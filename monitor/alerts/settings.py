@@ -25,7 +25,7 @@ from tablewatch.checks.fields import (
 from tablewatch.checks.results import Status
 from tablewatch.checks.table import Table
 from tablewatch.checks.wording import suggestion
-from tablewatch.monitor.alerts.model import PREVIEW, TRIAGE, Destination
+from tablewatch.monitor.alerts.messages import PREVIEW, TRIAGE, Destination
 from tablewatch.monitor.alerts.receivers.alertmanager import Alertmanager
 from tablewatch.monitor.alerts.receivers.receiver import Preview, Receiver, Url
 from tablewatch.monitor.alerts.receivers.registry import RECEIVERS

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from tablewatch.monitor.alerts.audience import Audience
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import Ledger
-from tablewatch.monitor.alerts.model import Alert, Incident, Kind, Message, Thread
+from tablewatch.monitor.alerts.messages import Alert, Kind, Message, Thread
 from tablewatch.monitor.alerts.stages import Reason
 from tablewatch.monitor.alerts.timeline import Action
-from tablewatch.monitor.alerts.wording import Writer
+from tablewatch.monitor.alerts.writer import Writer
 
 log = logging.getLogger(__name__)
 _MOST_NOTES_RETOLD = 3

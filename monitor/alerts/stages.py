@@ -8,7 +8,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tablewatch.monitor.alerts.audience import Audience
-from tablewatch.monitor.alerts.model import AnnouncedState, Incident, Thread
+from tablewatch.monitor.alerts.incident import Incident
+from tablewatch.monitor.alerts.messages import AnnouncedState, Thread
 from tablewatch.monitor.alerts.news import News, news, news_below, remember, state_of
 
 STORM = timedelta(minutes=10)

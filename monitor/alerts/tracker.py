@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from tablewatch.checks.results import Status, worst
+from tablewatch.checks.results import Status
+from tablewatch.checks.wording import cut
 from tablewatch.monitor.alerts import faults as judging
 from tablewatch.monitor.alerts.faults import LONGEST_MESSAGE, SOURCE, Tries
+from tablewatch.monitor.alerts.incident import Fault, Faults, Incident, severity_of
 from tablewatch.monitor.alerts.ledger import Ledger
 from tablewatch.monitor.alerts.lineage import Lineage
-from tablewatch.monitor.alerts.model import Fault, Faults, Incident, cut
 from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.alerts.timeline import Action
 from tablewatch.monitor.model.runs import Run
@@ -236,7 +237,7 @@ class Tracker:
                 incident.caveats = []
                 hold = max(incident.hold, (now - incident.clear_since) * _HOLD_FACTOR)
                 incident.hold = min(hold, self.settings.flap_window)
-            incident.severity = worst(f.status for each in faults.values() for f in each.values())
+            incident.severity = severity_of(faults)
             incident.clear_since = incident.closed_at = None
             self._holding.discard(incident)
             self._ledger.open[incident.id] = incident

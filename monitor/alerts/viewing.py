@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, Text, cast, select
 
-from tablewatch.monitor.alerts.model import Incident
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.store.schema import incidents
 
 _LARGE = 200_000

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 from tablewatch.monitor.alerts.ledger import Ledger
 from tablewatch.monitor.alerts.lineage import Lineage
-from tablewatch.monitor.alerts.model import Alert
+from tablewatch.monitor.alerts.messages import Alert
 from tablewatch.monitor.alerts.settings import AlertSettings
-from tablewatch.monitor.alerts.wording import Writer
+from tablewatch.monitor.alerts.writer import Writer
 from tablewatch.monitor.reliability.report import report
 from tablewatch.monitor.reliability.wording import highlights
 

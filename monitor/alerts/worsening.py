@@ -1,8 +1,8 @@
 """Whether an incident has got worse since someone acknowledged it."""
 
 from tablewatch.checks.results import Status
-from tablewatch.checks.wording import listing
-from tablewatch.monitor.alerts.model import Incident, cut
+from tablewatch.checks.wording import cut, listing
+from tablewatch.monitor.alerts.incident import Incident, failing_since
 from tablewatch.monitor.alerts.news import KNOCK_ON
 
 Troubles = dict[int, tuple[str, ...]]
@@ -12,14 +12,13 @@ Troubles = dict[int, tuple[str, ...]]
 def troubles(incident: Incident) -> tuple[str, ...]:
     """All that is wrong, in words. A severity takes in the lesser ones, so a fall adds nothing."""
     found = [f"severity {each}" for each in Status if each.rank >= incident.severity.rank]
-    for fault in incident.faults.get(incident.subject, {}).values():
+    for fault in incident.own_faults.values():
         if fault.status is not Status.ERROR:
             found.append(f"{fault.check} of {incident.subject}")
             found += (f"partition {label}" for label in fault.partitions)
             found += (f"{each} in {fault.check}" for each in fault.own_symptoms)
     for table in incident.affected:
-        since = min(fault.since for fault in incident.faults[table].values())
-        if since - incident.opened_at >= KNOCK_ON:
+        if failing_since(incident.faults[table]) - incident.opened_at >= KNOCK_ON:
             found.append(f"{table} downstream")
     return tuple(dict.fromkeys(found))
 

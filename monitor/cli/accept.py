@@ -4,8 +4,7 @@ import click
 
 from tablewatch.checks.names import fits
 from tablewatch.checks.table import Table
-from tablewatch.checks.wording import count, listing, printable
-from tablewatch.monitor.alerts.wording import moment
+from tablewatch.checks.wording import count, listing, moment, printable
 from tablewatch.monitor.cli.options import author_option, config_option, now
 from tablewatch.monitor.commands.session import Session, open_session, open_store
 from tablewatch.monitor.model.errors import SourceError, UserError

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from tablewatch.monitor.alerts.wording import moment
+from tablewatch.checks.wording import moment
 from tablewatch.monitor.cli.options import author_option, config_option, now
 from tablewatch.monitor.commands.session import open_store
 from tablewatch.monitor.triage.respond import acknowledge

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from tablewatch.checks.wording import duration, printable
+from tablewatch.checks.wording import duration, moment, printable
 from tablewatch.monitor.alerts import wording
-from tablewatch.monitor.alerts.model import Incident
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.cli.options import config_option, format_option, now
 from tablewatch.monitor.commands.session import open_store
 from tablewatch.monitor.triage import incidents
@@ -38,15 +38,15 @@ def _summary(incident: Incident, at: datetime) -> str:
     if incident.closed_at:
         age = f"{duration(at - incident.closed_at)} ago"
     else:
-        age = f"for {duration(at - wording.since(incident))}"
+        age = f"for {duration(at - incident.since)}"
     line = f"{incident.id}  {incident.subject}  {wording.summary(incident)}  {age}"
     taken = incident.acknowledgement
     return f"{line}  acknowledged by {taken.author}" if taken else line
 
 
 def _details(incident: Incident) -> list[str]:
-    lines = [*wording.findings(incident), f"{wording.moment(incident.opened_at)}  Opened"]
+    lines = [*wording.findings(incident), f"{moment(incident.opened_at)}  Opened"]
     for action in incident.timeline:
-        entry = f"{wording.moment(action.at)}  {action.headline}"
+        entry = f"{moment(action.at)}  {action.headline}"
         lines.append(f"{entry}: {action.text}" if action.text else entry)
     return [f"  {line}" for line in lines]

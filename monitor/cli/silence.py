@@ -4,8 +4,7 @@ from pathlib import Path
 import click
 
 from tablewatch.checks.fields import parse_duration
-from tablewatch.checks.wording import count, duration, printable
-from tablewatch.monitor.alerts.wording import moment
+from tablewatch.checks.wording import count, duration, moment, printable
 from tablewatch.monitor.cli.options import Parsed, author_option, config_option, now
 from tablewatch.monitor.commands.session import open_session, open_store
 from tablewatch.monitor.store import silences

@@ -6,8 +6,8 @@ import click
 from tablewatch.checks.results import Status
 from tablewatch.monitor.alerts.direct import send_now
 from tablewatch.monitor.alerts.lineage import Lineage
-from tablewatch.monitor.alerts.model import PREVIEW
-from tablewatch.monitor.alerts.wording import Writer
+from tablewatch.monitor.alerts.messages import PREVIEW
+from tablewatch.monitor.alerts.writer import Writer
 from tablewatch.monitor.cli.options import config_option, now
 from tablewatch.monitor.commands.session import open_session
 from tablewatch.monitor.model.errors import UserError

@@ -1,9 +1,11 @@
 """One run of one of the pipeline's jobs."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel
+
+from tablewatch.checks.wording import moment
 
 State = Literal["running", "completed", "failed", "aborted"]
 _PHRASES = {"running": "is still running", "failed": "failed", "aborted": "was aborted"}
@@ -56,7 +58,7 @@ class JobRun(BaseModel, frozen=True):
 
     def describe(self) -> str:
         """For a run that has not completed."""
-        when = f"{self.started_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+        when = moment(self.started_at)
         phrase = _PHRASES[self.state or "running"]
         sentence = f"job {self.job[:_LONGEST_NAME]} {phrase} (run {self.id}, started {when})"
         return f"{sentence}: {self.link}" if self.link else sentence

@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tablewatch.monitor.alerts.model import Incident, cut
+from tablewatch.checks.wording import cut
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.receivers.slack_blocks import fit, plain
 from tablewatch.monitor.triage.offer import Offer
 from tablewatch.monitor.triage.responder import LONGEST_TEXT

@@ -6,9 +6,9 @@ from typing import Any
 
 from tablewatch.checks.fields import parse_duration
 from tablewatch.checks.table import Table
+from tablewatch.checks.wording import moment
 from tablewatch.monitor.alerts.receivers.slack import Slack
 from tablewatch.monitor.alerts.receivers.slack_blocks import fit
-from tablewatch.monitor.alerts.wording import moment
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.slack import dialogs
 from tablewatch.monitor.store.database import Store

@@ -7,8 +7,7 @@ from tablewatch.checks.check import AcceptedFinding
 from tablewatch.checks.table import Table
 from tablewatch.checks.types.freshness import Freshness
 from tablewatch.checks.wording import count, listing, suggestion
-from tablewatch.monitor.alerts import wording
-from tablewatch.monitor.alerts.model import Fault
+from tablewatch.monitor.alerts.incident import Fault
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.runner.keys import forgotten_on_accepting
 from tablewatch.monitor.runner.writes import forget_writes
@@ -77,7 +76,7 @@ def judge_again(by: Responder, tables: Sequence[Table], labels: Sequence[str]) -
     if ids := [
         incident.id
         for incident in incidents.listed(by.store, by.now, closed_too=True)
-        if not set(wording.partitions(incident)).isdisjoint(undone.get(incident.subject, ()))
+        if not set(incident.partitions).isdisjoint(undone.get(incident.subject, ()))
     ]:
         incidents.record(by, by.action("unaccepted", str(removed)), ids)
     inbox.request_check(by.store, undone)

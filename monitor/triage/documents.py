@@ -4,7 +4,7 @@ from typing import Any
 
 from tablewatch.checks.wording import iso
 from tablewatch.monitor.alerts import wording
-from tablewatch.monitor.alerts.model import Incident
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.store.silences import Silence
 
 
@@ -18,7 +18,7 @@ def incident_document(incident: Incident) -> dict[str, Any]:
         "severity": incident.severity.value,
         "title": wording.headline(incident),
         "checks": [check for check in incident.findings if check],
-        "partitions": wording.partitions(incident),
+        "partitions": incident.partitions,
         "downstream": incident.affected,
         "opened_at": iso(incident.opened_at),
         "closed_at": incident.closed_at and iso(incident.closed_at),

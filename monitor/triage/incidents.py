@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import read
-from tablewatch.monitor.alerts.model import Incident, Thread
+from tablewatch.monitor.alerts.messages import Thread
 from tablewatch.monitor.alerts.timeline import Action
 from tablewatch.monitor.alerts.viewing import view
 from tablewatch.monitor.alerts.worsening import Troubles, troubles

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from tablewatch.checks.results import Status
 from tablewatch.checks.table import Table
 from tablewatch.checks.wording import listing
-from tablewatch.monitor.alerts.model import Incident
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.triage import accept, incidents
 from tablewatch.monitor.triage.responder import Responder
@@ -48,7 +48,7 @@ def offer_for(incident: Incident, tables: Mapping[str, Table]) -> Offer | None:
     if table is None:
         return None
     partitions, checks, columns = set[str](), [], set[str]()
-    faults = incident.faults.get(incident.subject, {})
+    faults = incident.own_faults
     for check in table.checks:
         fault = faults.get(check.name)
         if fault is None or fault.status is Status.ERROR:

@@ -6,7 +6,7 @@ from functools import partial
 
 from tablewatch.checks.table import Table
 from tablewatch.checks.wording import duration, suggestion
-from tablewatch.monitor.alerts.model import Incident
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.model.selection import select
 from tablewatch.monitor.store import silences

@@ -6,7 +6,7 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from werkzeug.wrappers import Response
 
 from tablewatch.checks.fields import parse_duration
-from tablewatch.monitor.alerts.model import Incident
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.store import silences
 from tablewatch.monitor.store.database import StoreError

@@ -10,8 +10,7 @@ from tablewatch.checks.learned import Point
 from tablewatch.checks.measures import Extent
 from tablewatch.checks.periods import Period, Span
 from tablewatch.checks.results import Result, Status
-from tablewatch.checks.wording import count
-from tablewatch.monitor.alerts.wording import moment
+from tablewatch.checks.wording import count, moment
 from tablewatch.monitor.model.runs import Run
 
 LEGEND = {

@@ -8,12 +8,14 @@ from sqlalchemy import ColumnElement, func, select, true
 
 from tablewatch.checks.table import Table
 from tablewatch.monitor.alerts.audience import Audience
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import read
 from tablewatch.monitor.alerts.lineage import Lineage
-from tablewatch.monitor.alerts.model import Alert, Incident, Message
+from tablewatch.monitor.alerts.messages import Alert, Message
 from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.alerts.viewing import view
-from tablewatch.monitor.alerts.wording import Writer, findings
+from tablewatch.monitor.alerts.wording import findings
+from tablewatch.monitor.alerts.writer import Writer
 from tablewatch.monitor.model.status import DaemonStatus
 from tablewatch.monitor.store import ranking, silences
 from tablewatch.monitor.store.database import Store

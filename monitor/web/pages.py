@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 from flask import Blueprint, abort, render_template, request, url_for
 from werkzeug.exceptions import HTTPException
 
-from tablewatch.checks.wording import count, duration, listing, printable, size
-from tablewatch.monitor.alerts.wording import moment, since
+from tablewatch.checks.wording import count, duration, listing, moment, printable, size
 from tablewatch.monitor.discovery.coverage import coverage
 from tablewatch.monitor.model.status import DaemonStatus
 from tablewatch.monitor.store import silences
@@ -135,7 +134,7 @@ def pages(
     def shared() -> dict[str, Any]:
         return {"daemon": status(), "now": clock()}
 
-    for function in (count, duration, listing, size, moment, since, link_with, page_at):
+    for function in (count, duration, listing, size, moment, link_with, page_at):
         site.add_app_template_global(function)
     site.add_app_template_global(STATES, "STATES")  # type: ignore[arg-type]
     return site

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from tablewatch.checks.fields import OneOrMany
 from tablewatch.checks.wording import iso
-from tablewatch.monitor.alerts.model import Alert, Message, Receipt
+from tablewatch.monitor.alerts.messages import Alert, Message, Receipt
 from tablewatch.monitor.alerts.receivers.posting import encode, post
 from tablewatch.monitor.alerts.receivers.receiver import Receiver, SecretUrl
 

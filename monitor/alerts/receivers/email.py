@@ -14,7 +14,8 @@ from urllib.parse import unquote, urlsplit
 from pydantic import AfterValidator, Field, SecretStr
 
 from tablewatch.checks.fields import CommaListed
-from tablewatch.monitor.alerts.model import Alert, Message, Receipt, cut
+from tablewatch.checks.wording import cut
+from tablewatch.monitor.alerts.messages import Alert, Message, Receipt
 from tablewatch.monitor.alerts.receivers.failures import Refused, Undelivered, unreachable
 from tablewatch.monitor.alerts.receivers.keys import message_key, thread_key
 from tablewatch.monitor.alerts.receivers.receiver import Receiver

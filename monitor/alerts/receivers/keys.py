@@ -2,7 +2,7 @@
 
 from hashlib import blake2b
 
-from tablewatch.monitor.alerts.model import Message, Receipt
+from tablewatch.monitor.alerts.messages import Message, Receipt
 
 
 def message_key(message: Message) -> str:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, SecretStr
 
-from tablewatch.monitor.alerts.model import Alert, Message, Receipt, cut
+from tablewatch.checks.wording import cut
+from tablewatch.monitor.alerts.messages import ENDED, Alert, Message, Receipt
 from tablewatch.monitor.alerts.receivers.failures import Refused
 from tablewatch.monitor.alerts.receivers.keys import thread_key
 from tablewatch.monitor.alerts.receivers.posting import encode, post
@@ -62,7 +63,7 @@ def _events(alert: Alert) -> list[dict[str, Any]]:
         return [resolve, _trigger(alert)]
     if alert.action:
         return [{"event_action": "acknowledge"}]
-    return [resolve if alert.tone in ("recovered", "closed") else _trigger(alert)]
+    return [resolve if alert.tone in ENDED else _trigger(alert)]
 
 
 def _trigger(alert: Alert) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, SecretStr
 
 from tablewatch.checks.fields import Model
-from tablewatch.monitor.alerts.model import Message, Receipt
+from tablewatch.monitor.alerts.messages import Message, Receipt
 
 TIMEOUT = 30.0
 """Seconds to wait for a receiver that has not been slow."""

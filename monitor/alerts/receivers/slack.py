@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from tablewatch.checks.fields import Text
-from tablewatch.monitor.alerts.model import TRIAGE, Message, Receipt
+from tablewatch.monitor.alerts.messages import TRIAGE, Message, Receipt
 from tablewatch.monitor.alerts.receivers import failures
 from tablewatch.monitor.alerts.receivers.failures import Refused, Throttled, Undelivered
 from tablewatch.monitor.alerts.receivers.receiver import Receiver, SecretUrl, Url

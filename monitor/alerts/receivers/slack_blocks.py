@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from typing import Any
 
-from tablewatch.monitor.alerts.model import Alert, cut
+from tablewatch.checks.wording import cut
+from tablewatch.monitor.alerts.messages import ENDED, Alert
 
 MARKS = {"fail": "🔴", "warn": "🟡", "error": "🟣", "recovered": "✅", "closed": "⚪", "note": "📋"}
 _HEADER, _FIELD, _SECTION = 140, 1_900, 2_900  # a little short of the limits
@@ -42,7 +43,7 @@ def payload(alert: Alert, mentions: Mapping[str, str]) -> dict[str, Any]:
 
 def buttons(alert: Alert, thread: int) -> list[dict[str, Any]]:
     """The block for a thread's first message, while there is something to act on."""
-    if alert.tone not in ("fail", "warn", "error"):
+    if alert.tone in (*ENDED, "note"):
         return []
     labels = _BUTTONS if alert.incident else {"acknowledge_group": "Acknowledge all"}
     value = str(alert.incident or thread)

@@ -4,7 +4,8 @@ import re
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from tablewatch.monitor.alerts.model import Alert, Message, Receipt, cut
+from tablewatch.checks.wording import cut
+from tablewatch.monitor.alerts.messages import Alert, Message, Receipt
 from tablewatch.monitor.alerts.receivers.failures import Refused, failure_of
 from tablewatch.monitor.alerts.receivers.posting import encode, post
 from tablewatch.monitor.alerts.receivers.receiver import Receiver, SecretUrl

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, SecretStr
 
 from tablewatch.checks.wording import iso
-from tablewatch.monitor.alerts.model import Alert, Message, Receipt
+from tablewatch.monitor.alerts.messages import ENDED, Alert, Message, Receipt
 from tablewatch.monitor.alerts.receivers.keys import message_key, thread_key
 from tablewatch.monitor.alerts.receivers.posting import encode, post
 from tablewatch.monitor.alerts.receivers.receiver import Receiver, SecretUrl
@@ -65,7 +65,7 @@ def _event_type(alert: Alert, is_first: bool) -> str:
         return "test"
     if alert.action:
         return f"incident.{alert.action.kind}"
-    if alert.tone in ("recovered", "closed"):
+    if alert.tone in ENDED:
         return f"incident.{alert.tone}"
     return "incident.opened" if is_first else "incident.updated"
 

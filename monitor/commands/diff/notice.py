@@ -6,7 +6,7 @@ from tablewatch.checks.results import Status
 from tablewatch.checks.table import Table
 from tablewatch.checks.wording import listing
 from tablewatch.monitor.alerts.direct import send_now
-from tablewatch.monitor.alerts.model import PREVIEW, Alert
+from tablewatch.monitor.alerts.messages import PREVIEW, Alert
 from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.commands.diff.difference import Difference
 from tablewatch.monitor.model.errors import UserError

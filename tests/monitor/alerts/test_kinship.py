@@ -4,8 +4,8 @@ import pytest
 
 from tablewatch.checks.results import Status
 from tablewatch.checks.symptoms import Symptom
+from tablewatch.monitor.alerts.incident import Fault
 from tablewatch.monitor.alerts.lineage import Lineage
-from tablewatch.monitor.alerts.model import Fault
 from tests.rota import DAY, START, table
 
 

@@ -6,7 +6,7 @@ from threading import Event, Thread
 
 import pytest
 
-from tablewatch.monitor.alerts.model import Alert, Message
+from tablewatch.monitor.alerts.messages import Alert, Message
 from tablewatch.monitor.alerts.receivers.failures import Refused, Throttled, Undelivered
 from tablewatch.monitor.alerts.receivers.registry import RECEIVERS
 from tests.alertmanager import FakeAlertmanager

@@ -5,7 +5,7 @@ from base64 import b64encode
 
 import pytest
 
-from tablewatch.monitor.alerts.model import Alert, Message
+from tablewatch.monitor.alerts.messages import Alert, Message
 from tablewatch.monitor.alerts.receivers.failures import Refused, Throttled, Undelivered
 from tablewatch.monitor.alerts.receivers.registry import RECEIVERS
 from tablewatch.monitor.alerts.timeline import Action

@@ -5,8 +5,8 @@ from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import Ledger, read
-from tablewatch.monitor.alerts.model import Incident
 from tablewatch.monitor.alerts.timeline import Action
 from tests.monitor.reliability.watch import Watch, daily
 

@@ -1,37 +1,19 @@
-"""What is stored about incidents, and about the messages that tell of them."""
+"""An incident, and the faults that it holds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, Literal, cast
 
-from pydantic import Field
-
-from tablewatch.checks.results import Status
+from tablewatch.checks.results import Status, worst
 from tablewatch.checks.symptoms import Symptom
-from tablewatch.checks.wording import printable
+from tablewatch.monitor.alerts.messages import Destination, LookAt, Tone
 from tablewatch.monitor.alerts.timeline import Action
 
-PREVIEW = "preview"
-"""The receiver that stands in for Slack where none is configured."""
-TRIAGE = "#data-triage"
-"""What the triage channel is called where nothing names it."""
 AGED_OUT = "It passes only since older rows are no longer checked, and was not seen to be fixed."
-Receipt = tuple[str, str]
-"""A receiver's own ids for a message, by which it can be answered or edited."""
-Kind = Literal["first", "reply", "edit", "alerts"]
+
 Effect = Literal["late", "lost", "fewer", "more"]
 """What a fault does to the number of rows."""
-Tone = Literal["fail", "warn", "error", "recovered", "closed", "note"]
-
-
-class Destination(NamedTuple):
-    """A receiver's name, and one of its channels if it has any."""
-
-    receiver: str
-    channel: str
-
-    def __str__(self) -> str:
-        return f"{self.receiver} {self.channel}".rstrip()
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +50,15 @@ class Fault:
 
 Faults = dict[str, Fault]
 """A table's, by check."""
+
+
+def failing_since(faults: Faults) -> datetime:
+    return min(fault.since for fault in faults.values())
+
+
+def severity_of(faults: Mapping[str, Faults]) -> Status:
+    """The worst status among the faults of several tables."""
+    return worst(fault.status for own in faults.values() for fault in own.values())
 
 
 @dataclass(eq=False, slots=True)
@@ -108,6 +99,25 @@ class Incident:
     """SQL that shows the rows behind the subject's worst fault."""
 
     @property
+    def name(self) -> str:
+        """The subject, as a sentence names it."""
+        return f"source {self.subject}" if self.of_source else self.subject
+
+    @property
+    def own_faults(self) -> Faults:
+        """The subject's present faults. There are none while only its dependants fail."""
+        return self.faults.get(self.subject, {})
+
+    @property
+    def partitions(self) -> list[str]:
+        return sorted({label for fault in self.findings.values() for label in fault.partitions})
+
+    @property
+    def since(self) -> datetime:
+        """When the trouble began, which may be before the incident opened."""
+        return min([self.opened_at, *(fault.since for fault in self.findings.values())])
+
+    @property
     def acknowledgement(self) -> Action | None:
         """The one that stands. It ends when the incident gets worse, or comes back."""
         for action in reversed(self.timeline):
@@ -132,6 +142,11 @@ class Incident:
         return not self.faults and not self.closed_at
 
     @property
+    def subject_passes(self) -> bool:
+        """The subject is a table that passes again, whatever those downstream do."""
+        return not self.of_source and self.subject not in self.faults
+
+    @property
     def may_return(self) -> bool:
         """Its faults were not put aside for good, so their return would be flapping."""
         return set(self.caveats) <= {AGED_OUT}
@@ -149,103 +164,14 @@ class Incident:
     def tone(self) -> Tone:
         if self.closed_at:
             return "recovered" if self.recovered else "closed"
-        return self.severity.value  # type: ignore[return-value]
-
-
-class LookAt(NamedTuple):
-    """The fault whose rows a query is to show."""
-
-    table: str
-    check: str
-    partitions: tuple[str, ...]
-    symptom: Symptom | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Alert:
-    """What a message says, as plain text. Slack and the status page each escape and lay it out."""
-
-    tone: Tone
-    title: str
-    lines: tuple[str, ...] = ()
-    facts: tuple[tuple[str, str], ...] = ()
-    owners: tuple[str, ...] = ()
-    links: tuple[tuple[str, str], ...] = ()
-    look_at: LookAt | None = None
-    """What `query` is to be written for, on delivery."""
-    query: str | None = None
-    loud: bool = False
-    """A reply that also shows in the channel."""
-    incident: int | None = None
-    """The id of the incident that it is about, if that is just one."""
-    labels: tuple[tuple[str, str], ...] = ()
-    """For programs: severity, table, source, tier, owners, tags and no_triage."""
-    acknowledged_by: str | None = None
-    action: Action | None = None
-    """Set on a reply that tells only of an entry of the timeline."""
-
-
-@dataclass(slots=True)
-class AnnouncedState:
-    """What a thread has said about an incident."""
-
-    subject: str
-    tone: Tone
-    summary: str
-    state: str
-    """A digest of what the first message shows."""
-    points: set[str]
-    """The severity, and the checks and partitions at fault, downstream too."""
-    lapsed: dict[str, datetime] = field(default_factory=dict)
-    """Earlier points, and when each ended. One that soon returns is not news again."""
-    silenced: bool = False
+        return cast(Tone, self.severity.value)
 
     @property
-    def closed(self) -> bool:
-        return self.tone in ("recovered", "closed")
-
-
-@dataclass(eq=False, slots=True)
-class _Addressed:
-    id: int
-    receiver: str
-    channel: str
-
-    @property
-    def destination(self) -> Destination:
-        return Destination(self.receiver, self.channel)
-
-
-@dataclass(eq=False, slots=True)
-class Thread(_Addressed):
-    """A first message, with its replies and edits."""
-
-    spoke_at: datetime
-    reminded_at: datetime
-    announced: Annotated[dict[int, AnnouncedState], Field(alias="told")] = field(
-        default_factory=dict
-    )
-    """By incident. There are several in a group, and none in a digest."""
-    receipt: Annotated[Receipt | None, Field(alias="address")] = None
-    """The first message's, if the receiver gave one."""
-    edit: int | None = None
-    """The latest edit, which the next one replaces."""
-    replied_at: datetime | None = None
-
-
-@dataclass(eq=False, slots=True)
-class Message(_Addressed):
-    """An entry of the outbox."""
-
-    kind: Kind
-    queued_at: datetime
-    thread: int | None = None
-    alert: Alert | None = None
-    alerts: list[dict[str, Any]] = field(default_factory=list)
-    """In place of `alert`, for a receiver that is not routed."""
-    sent_at: datetime | None = None
-
-
-def cut(text: str, most: int) -> str:
-    """One printable line of at most `most` characters."""
-    return printable(text if len(text) <= most else text[: most - 1] + "…")
+    def look_at(self) -> LookAt | None:
+        """The subject's worst fault, unless it has only checks that could not run."""
+        found = [fault for fault in self.own_faults.values() if fault.status is not Status.ERROR]
+        if not found:
+            return None
+        fault = min(found, key=lambda each: each.status.rank)
+        symptom = fault.symptoms[0] if fault.symptoms else None
+        return LookAt(self.subject, fault.check, fault.partitions, symptom)
