@@ -1,9 +1,12 @@
 """What an Iceberg table's metadata means, whether pyiceberg or Trino has read it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+_ADDED, _DELETED, _REPLACES_PARTITIONS = "added-records", "deleted-records", "replace-partitions"
+LOAD_KEYS = (_ADDED, _DELETED, _REPLACES_PARTITIONS)
+"""What `loads` reads of a snapshot's summary."""
 _SMALL_BYTES = 32 * 2**20
 _WORTH_COMPACTING = 5
 """By default, rewrite_data_files leaves a partition with fewer files alone."""
@@ -29,15 +32,26 @@ def ancestry(snapshots: Iterable[Snapshot], current: int | None) -> list[Snapsho
     return line
 
 
-def last_load(line: Iterable[Snapshot]) -> datetime | None:
-    """When rows last arrived. Compaction and deletion bring none."""
-    loads = (
-        snapshot.committed
-        for snapshot in line
-        if snapshot.operation in ("append", "overwrite")
-        and snapshot.summary.get("added-records", "0") != "0"
-    )
-    return next(loads, None)
+def loads(line: Sequence[Snapshot]) -> dict[int, datetime]:
+    """When each snapshot of an `ancestry` that brought rows was committed, oldest first.
+
+    A delete that rewrites files looks just like a reload with fewer rows. It is taken for a reload
+    only if the table's last load also replaced rows.
+    """
+    found, is_reloaded = {}, False
+    for snapshot in reversed(line):
+        added, deleted = (int(snapshot.summary.get(key, 0)) for key in (_ADDED, _DELETED))
+        if snapshot.operation not in ("append", "overwrite") or not added:
+            continue
+        if snapshot.summary.get(_REPLACES_PARTITIONS) == "true":
+            deleted = 0
+        if added >= deleted or is_reloaded:
+            found[snapshot.id], is_reloaded = snapshot.committed, deleted > 0
+    return found
+
+
+def last_load(line: Sequence[Snapshot]) -> datetime | None:
+    return next(reversed(loads(line).values()), None)
 
 
 def upkeep(

@@ -84,13 +84,10 @@ class IcebergEngine(EmbeddedEngine[IcebergSource]):
     def relation(self, layout: Layout, spans: Sequence[Span]) -> str:
         assert isinstance(layout, _Layout)
         assert self._connection, "called outside connected()"
-        tasks = layout.files_in(spans)
-        view = f"{layout.table.name()[-1]}_{next(self._views)}"
-        view = re.sub(r"\W", "_", view)
+        rows = LiveRows(layout.table, layout.files_in(spans), self._catalog.explain)
+        view = re.sub(r"\W", "_", f"{layout.table.name()[-1]}_{next(self._views)}")
         with self._connection.cursor() as cursor:
-            cursor.from_arrow(LiveRows(layout.table, tasks, self._catalog.explain)).create_view(
-                view
-            )
+            cursor.from_arrow(rows).create_view(view)
         return terms.quote(self.source.dialect, view)
 
     def _explain(self, error: Exception) -> SourceError:
@@ -109,9 +106,10 @@ class IcebergEngine(EmbeddedEngine[IcebergSource]):
             )
             for each in table.snapshots()
         ]
+        line = snapshots.ancestry(history, table.metadata.current_snapshot_id)
         facts = Facts(
             self._schema(name, table),
-            snapshots.last_load(snapshots.ancestry(history, table.metadata.current_snapshot_id)),
+            snapshots.last_load(line),
             upkeep=snapshots.upkeep(
                 manifests.partitions(), len(history), len(manifests), manifests.delete_files()
             ),
@@ -119,7 +117,7 @@ class IcebergEngine(EmbeddedEngine[IcebergSource]):
         return _Layout(
             terms.quote(self.source.dialect, *names.split(name)),
             facts,
-            manifests.pieces(),
+            manifests.pieces(snapshots.loads(line)),
             size=manifests.rows(),
             partition=manifests.setting(table),
             table=table,

@@ -1,7 +1,7 @@
 """Turns a snapshot's manifests into pieces, one for each data file."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -12,7 +12,6 @@ from pyiceberg.manifest import DataFile, DataFileContent, ManifestEntry, Manifes
 from pyiceberg.partitioning import PartitionSpec
 from pyiceberg.table import Table
 from pyiceberg.table.delete_file_index import DeleteFileIndex
-from pyiceberg.table.snapshots import Operation
 from pyiceberg.utils.concurrent import ExecutorFactory
 
 from tablewatch.checks import names
@@ -58,7 +57,6 @@ class Manifests:
         self._schema_id = str(table.schema().schema_id)
         self._fields = {column: _find(table, column) for column in times.columns}
         self._read: dict[str, _Manifest] = {}
-        self._load_times: dict[int | None, int] = {}
         self._partitions: dict[tuple[Any, ...], list[int]] = {}
 
     def __len__(self) -> int:
@@ -68,23 +66,20 @@ class Manifests:
         snapshot = table.current_snapshot()
         listed = snapshot.manifests(table.io) if snapshot else []
         specs = table.specs()
-        self._load_times = {  # compaction brings no rows
-            each.snapshot_id: each.timestamp_ms // 1_000
-            for each in table.snapshots()
-            if each.summary and each.summary.operation is not Operation.REPLACE
-        }
 
         def read(manifest: ManifestFile) -> tuple[str, _Manifest]:
             path, spec = manifest.manifest_path, specs[manifest.partition_spec_id]
             known = self._read.get(path)
-            return path, known or self._digest(manifest.fetch_manifest_entry(table.io), spec)
+            return path, known or self._parse(manifest.fetch_manifest_entry(table.io), spec)
 
         self._read = dict(ExecutorFactory.get_or_create().map(read, listed))
         self._partitions = defaultdict(list)
         for file, *_ in self._data():
             self._partitions[_partition(file)].append(file.file_size_in_bytes)
 
-    def pieces(self) -> list[Piece]:
+    def pieces(self, loads: Mapping[int, datetime]) -> list[Piece]:
+        """`loads` has the time of each snapshot that brought rows."""
+        seconds: dict[int | None, int] = {id: int(at.timestamp()) for id, at in loads.items()}
         positions, equalities = DeleteFileIndex(), defaultdict(list)
         for entry in self._deletes():
             file = entry.data_file
@@ -93,9 +88,8 @@ class Manifests:
             else:  # one with no partition applies to every data file
                 equalities[_partition(file) if len(file.partition) else None].append(entry)
         pieces = []
-        for file, sequence, placement, snapshot in sorted(
-            self._data(), key=lambda f: f.file.file_path
-        ):
+        by_path = sorted(self._data(), key=lambda each: each.file.file_path)
+        for file, sequence, placement, snapshot in by_path:
             near = (*equalities[None], *equalities[_partition(file)]) if equalities else ()
             task = Task(
                 file,
@@ -111,7 +105,7 @@ class Manifests:
                     newest=None if deletes else placement.newest,
                     files=[task],
                     whole=placement.whole,
-                    written=[Load(self._load_times.get(snapshot), file.record_count)],
+                    written=[Load(seconds.get(snapshot), file.record_count)],
                 )
             )
         return pieces
@@ -149,7 +143,7 @@ class Manifests:
     def _deletes(self) -> Iterator[ManifestEntry]:
         return (entry for manifest in self._read.values() for entry in manifest.deletes)
 
-    def _digest(self, entries: list[ManifestEntry], spec: PartitionSpec) -> _Manifest:
+    def _parse(self, entries: list[ManifestEntry], spec: PartitionSpec) -> _Manifest:
         manifest = _Manifest([], [])
         for entry in entries:
             file = entry.data_file
@@ -186,17 +180,17 @@ def _bounds(file: DataFile, spec: PartitionSpec, field: types.NestedField | None
                 return Bounds(value, value)
             if isinstance(part.transform, transforms.TimeTransform):
                 rough = _period(value, str(part.transform), type_)
-    low, high = (
-        None if raw is None else _typed(from_bytes(type_, raw), type_)  # type: ignore[arg-type]
-        for raw in (
-            (side or {}).get(field.field_id) for side in (file.lower_bounds, file.upper_bounds)
-        )
-    )
+    low, high = _bound(file.lower_bounds, field), _bound(file.upper_bounds, field)
     nulls = 0 if field.required or rough else (file.null_value_counts or {}).get(field.field_id)
     bounds = Bounds.of(low, high, nulls, file.record_count)
     if bounds and file.file_format != "PARQUET" and isinstance(low, datetime):
         return rough  # ORC rounds the bounds of a timestamp
     return bounds or rough
+
+
+def _bound(by_id: Mapping[int, bytes] | None, field: types.NestedField) -> Any:
+    raw, type_ = (by_id or {}).get(field.field_id), field.field_type
+    return None if raw is None else _typed(from_bytes(type_, raw), type_)  # type: ignore[arg-type]
 
 
 @lru_cache(maxsize=4_096)

@@ -13,6 +13,7 @@ from tablewatch.monitor.engines.snapshots import Snapshot
 from tablewatch.monitor.engines.trino.target import Target, quote
 from tablewatch.monitor.sql import terms
 
+_SUMMARY_KEYS = ", ".join(f"'{key}'" for key in (*snapshots.LOAD_KEYS, "total-delete-files"))
 _EVERY = {"hour": "hour", "day": "day", "month": "month", "year": "month"}
 
 
@@ -26,7 +27,7 @@ class IcebergTable:
         # Read first, so a commit in between leaves the measurements marked stale.
         rows = target.fetch(
             "SELECT s.snapshot_id, parent_id, committed_at, operation,"
-            " map_filter(summary, (k, v) -> k IN ('added-records', 'total-delete-files')),"
+            f" map_filter(summary, (k, v) -> k IN ({_SUMMARY_KEYS})),"
             f" r.name IS NOT NULL FROM {target.relation('$snapshots')} s LEFT JOIN"
             f" {target.relation('$refs')} r ON r.name = 'main' AND r.snapshot_id = s.snapshot_id"
         )

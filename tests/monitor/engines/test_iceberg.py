@@ -14,9 +14,11 @@ from pyiceberg.table.snapshots import Operation
 from pyiceberg.table.update.snapshot import _OverwriteFiles
 from pyiceberg.types import StringType
 
+from tablewatch.checks.periods import from_millis
 from tablewatch.monitor.commands.session import open_session
 from tablewatch.monitor.engines.embedded import engine as embedded
 from tablewatch.monitor.engines.embedded import large_keys
+from tablewatch.monitor.engines.snapshots import Snapshot, loads
 from tests.contract import DAILY, EVENTS, FOUR_CHECKS, NOW, EngineContract, events, outcome
 from tests.inferring import inferred_in, init
 from tests.lakehouses import IcebergWarehouse, delete_at, delete_equal
@@ -171,6 +173,37 @@ def test_only_changed_partitions_and_needed_columns_are_read(project, warehouse,
     assert outcome(project.check()["duplicates"]) == ("fail", 1, ["2026-06-29"])
     follow_up = [("day=2026-06-29", EVENTS.names)] * 2  # it compares the copies
     assert reads == [("day=2026-06-29", ["day", "id"])] * 2 + follow_up
+
+
+def test_a_delete_that_rewrites_files_is_no_load(project, warehouse):
+    table = warehouse.create("t", EVENTS)
+    table.append(rows([30]))
+    loaded = from_millis(table.current_snapshot().timestamp_ms)
+    table.delete("id = 'a'")
+    assert table.current_snapshot().summary["added-records"] == "2"
+    with open_session(watch(project, None).path, NOW) as session:
+        layout = session.runner.engines.get("main").layout(session.table("db.t"), NOW)
+    assert layout.facts.loaded == loaded
+    assert [list(piece.written) for piece in layout.pieces] == [[(None, 2)]]
+
+
+@pytest.mark.parametrize(
+    ("commits", "expected"),
+    [
+        ([("append", 9, 0), ("overwrite", 8, 9), ("overwrite", 7, 8)], [0]),
+        ([("append", 9, 0), ("overwrite", 9, 9), ("overwrite", 8, 9)], [0, 1, 2]),
+        ([("overwrite", 9, 5), ("append", 1, 0), ("overwrite", 8, 9)], [0, 1]),
+        ([("append", 9, 0), ("overwrite", 8, 9, "true"), ("overwrite", 7, 8)], [0, 1]),
+        ([("append", 9, 0), ("replace", 9, 9), ("delete", 0, 9)], [0]),
+    ],
+)
+def test_a_smaller_overwrite_is_a_load_where_loads_replace_rows(commits, expected):
+    keys = ("added-records", "deleted-records", "replace-partitions")
+    history = [
+        Snapshot(id, id - 1, NOW, operation, dict(zip(keys, map(str, summary), strict=False)))
+        for id, (operation, *summary) in enumerate(commits)
+    ]
+    assert list(loads(history[::-1])) == expected
 
 
 def test_compaction_and_other_branches_are_not_new_data(project, warehouse):
