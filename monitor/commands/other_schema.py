@@ -1,6 +1,7 @@
 """Applies one schema's checks, and what they have learned, to the same tables in another."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cache
 
@@ -44,6 +45,8 @@ class OtherSchema:
         self._learn(present, at, now)
         stand_ins = {table.id: self._stand_in(table) for table in self._runner.tables.values()}
         scratch.lend_past(self._runner.store, {stand_ins[t.id].id: t.id for t in present})
+        for table in present:
+            self._keep_past_under_new_filters(table, stand_ins[table.id])
         moved = {new.unique_name: new for id, new in stand_ins.items() if new.id != id}
         self._runner.watch({**self._runner.tables, **moved})
         absent = [table for table in originals if stand_ins[table.id] is table]
@@ -64,28 +67,37 @@ class OtherSchema:
         if not (name := self._in_other(table.name, table)):
             return table
         checks = tuple(self._redirected(check, table) for check in table.checks)
-        return table.replace(name=name, listed_checks=checks, more_checks=())
+        where = table.where and self._redirected_sql(table.where, user.condition, table)
+        return table.replace(name=name, where=where, listed_checks=checks, more_checks=())
+
+    def _keep_past_under_new_filters(self, table: Table, stand_in: Table) -> None:
+        """Observations are stored under their filters' text, which now names the other schema."""
+        for old, new in zip(_filters(table), _filters(stand_in), strict=True):
+            if old != new:
+                scratch.replace_in_keys(self._runner.store, stand_in.id, old, new)
 
     def _redirected(self, check: Check, near: Table) -> Check:
         """A table that it reads beside its own is the other schema's too, if that has one."""
+        changes = {}
+        if check.where:
+            changes["where"] = self._redirected_sql(check.where, user.condition, near)
         if isinstance(check, Sql):
-            return check.model_copy(update={"query": self._redirected_query(check.query, near)})
-        if not isinstance(check, Comparison | References):
-            return check
-        target = self._runner.tables.get(check.table) or near.replace(name=check.table)
-        if not (name := self._in_other(target.name, target)):
-            return check
-        return check.model_copy(update={"table": target.replace(name=name).unique_name})
+            changes["query"] = self._redirected_sql(check.query, user.query, near)
+        elif isinstance(check, Comparison | References):
+            target = self._runner.tables.get(check.table) or near.replace(name=check.table)
+            if name := self._in_other(target.name, target):
+                changes["table"] = target.replace(name=name).unique_name
+        return check.model_copy(update=changes)
 
-    def _redirected_query(self, text: str, near: Table) -> str:
+    def _redirected_sql(self, text: str, parse: Callable[[str, str], exp.Expr], near: Table) -> str:
         dialect = self._runner.engines.sources[near.source].dialect.name
-        query = user.query(text, dialect).copy()
-        for node in query.find_all(exp.Table, exp.Column):
+        tree = parse(text, dialect).copy()
+        for node in tree.find_all(exp.Table, exp.Column):
             old, leaf = node.text("db"), node.text("table") or node.name
             if old and leaf and (name := self._in_other(names.join(old, leaf), near)):
                 schema = names.split(name)[-2]
                 node.set("db", exp.to_identifier(schema, quoted=node.args["db"].quoted or None))
-        return text if query == user.query(text, dialect) else user.query_text(query, dialect)
+        return text if tree == parse(text, dialect) else user.query_text(tree, dialect)
 
     def _renamed(self, name: str, near: Table) -> str | None:
         """None if the name is not in the watched schema."""
@@ -121,3 +133,8 @@ class OtherSchema:
             for c in table.checks
         )
         return Run(table, at, results, Cost())
+
+
+def _filters(table: Table) -> list[str]:
+    """Each `where` of a table and its checks, as a key of the store spells it."""
+    return [json.dumps(where) for where in (table.where, *(c.where for c in table.checks))]

@@ -58,7 +58,7 @@ def query(text: str, dialect: str) -> exp.Query:
     return tree
 
 
-def query_text(tree: exp.Query, dialect: str) -> str:
+def query_text(tree: exp.Expr, dialect: str) -> str:
     """The reverse of `query`."""
     parameter = rf"\btablewatch_({'|'.join(PARAMETERS)})\b"
     return re.sub(parameter, r"{{ \1 }}", tree.sql(dialect, comments=False))

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import delete, literal, select
+from sqlalchemy import delete, func, literal, select
 
 from tablewatch.checks.table import TableId
 from tablewatch.monitor.store.database import Store, upsert
@@ -54,6 +54,13 @@ def lend_past(store: Store, lenders: Mapping[TableId, TableId]) -> None:
                 lent = select(literal(borrower), *others).where(table.c.table_id == lender)
                 connection.execute(delete(table).filter_by(table_id=borrower))
                 connection.execute(table.insert().from_select(list(table.columns), lent))
+
+
+def replace_in_keys(store: Store, table_id: TableId, old: str, new: str) -> None:
+    """Moves a table's observations to the keys that have `new` in place of `old`."""
+    moved = observations.update().values(key=func.replace(observations.c.key, old, new))
+    with store.write() as connection:
+        connection.execute(moved.filter_by(table_id=table_id))
 
 
 def _totals(store: Store) -> dict[tuple[str, str], int]:

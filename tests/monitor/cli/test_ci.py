@@ -73,6 +73,15 @@ def test_another_schema_is_held_to_productions_ranges_and_nothing_is_recorded(pr
     assert (report.exit_code, dump(project)) == (1, before)
 
 
+@pytest.mark.parametrize("holder", ["table", "check"])
+def test_a_subquery_in_where_reads_the_other_schema_and_keeps_its_range(project, holder):
+    where = {"where": "user_id IN (SELECT id FROM prod.users)"}
+    check = {"type": "row_count", **(where if holder == "check" else {})}
+    table = {"name": "prod.orders", "partition": DAILY, **(where if holder == "table" else {})}
+    result = project.configure({**table, "checks": [check]}).check("--schema", "prod=pr_42")
+    assert (result["row_count"]["status"], result["row_count"]["value"]) == ("fail", 49)
+
+
 @pytest.mark.parametrize(
     ("schemas", "message"),
     [
