@@ -8,27 +8,30 @@ from tablewatch.monitor.metrics.catalogue import OWN_METRICS, RUN_METRICS
 PAGE = Path(__file__).parents[3] / "docs" / "metrics.md"
 
 
-def code(*words):
-    return ", ".join(f"`{word}`" for word in words if word)
+def series(name, labels):
+    return f"`{name}{{{','.join(labels)}}}`" if labels else f"`{name}`"
 
 
 def run_rows():
     for metric in RUN_METRICS:
         ours, theirs = metric.tablewatch.labels, metric.airflow.labels[1:]
-        labels = code(*ours) + ("" if ours == theirs else f" (Airflow: {code(*theirs)})")
-        suffix = metric.airflow.name.removeprefix("airflow_")
-        yield code(suffix), metric.airflow.type, labels, metric.airflow.help, code(metric.statsd)
+        name = series(metric.airflow.name.removeprefix("airflow_"), ours)
+        if ours != theirs:
+            name += f" (Airflow: {series('', theirs)})"
+        statsd = f"`{metric.statsd}`" if metric.statsd else ""
+        yield name, metric.airflow.type, metric.airflow.help, statsd
 
 
 def own_rows():
     for metric in OWN_METRICS:
-        yield code(metric.name), metric.type, code(*metric.labels), metric.help
+        yield series(metric.name, metric.labels), metric.type, metric.help
 
 
 def with_current_tables(page):
     for heading, rows in (("Suffix", run_rows()), ("Metric", own_rows())):
         body = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-        page, found = re.subn(rf"(\| {heading} \|.*\n\|-.*\n)(\|.*\n)*", rf"\g<1>{body}", page)
+        table = rf"(\| {heading} and labels \|.*\n\|-.*\n)(\|.*\n)*"
+        page, found = re.subn(table, rf"\g<1>{body}", page)
         assert found == 1
     return page
 
