@@ -98,7 +98,7 @@ def measure(folder: Path, tables: list[Table], failing: int, incidents: int) -> 
     )
     with closing(Store(str(folder / f"{incidents}.db"))) as store:
         add_closed_incidents(store)
-        alerts = Alerts(AlertSettings(), store, lambda *_: None)
+        alerts = Alerts(store, lambda *_: None)
         alerts.configure(AlertSettings(), daemon.tables)
 
         def observe() -> None:

@@ -28,7 +28,7 @@ def table(name, **settings):
 
 def alerts_of(session):
     runner, settings = session.runner, session.config.alerts
-    alerts = Alerts(settings, runner.store, partial(query_for, runner))
+    alerts = Alerts(runner.store, partial(query_for, runner))
     alerts.configure(settings, runner.tables)
     return alerts
 
@@ -45,7 +45,7 @@ class Rota:
     def watch(self, *tables, **settings):
         """Starts, or reloads. A table may be just a name."""
         tables = [table(each) if isinstance(each, str) else each for each in tables]
-        self.tables = {each.name: each for each in tables}
+        self.tables = {each.unique_name: each for each in tables}
         defaults = {"status_url": "http://status.test", "slack": self.slack and self.slack.bot}
         self.settings = AlertSettings.model_validate(defaults | settings)
         if self.alerts:
@@ -58,7 +58,7 @@ class Rota:
         """As after kill -9: only the store is left."""
         self.store.close()
         self.store, self.runs = Store(self.state), {}
-        self.alerts = Alerts(self.settings, self.store, lambda *_: None)
+        self.alerts = Alerts(self.store, lambda *_: None)
         self.alerts.configure(self.settings, self.tables)
 
     def report(self, status, *names, partitions=(DAY,), message="no rows", unreachable=False):
@@ -96,7 +96,7 @@ class Rota:
 
         def record(document):
             request = ActionRequest.model_validate(document)
-            self.alerts.record(request.action, list(request.known), self.now, request.known)
+            self.alerts.record(request.action, request.known, self.now)
 
         InboxReader(self.store, {inbox.ACTION: record, inbox.CHECK: self.rechecked.append}).drain()
         return self

@@ -35,7 +35,7 @@ class Watch:
     def __init__(self, session: Session, warehouse: Warehouse, checked: Sequence[str]) -> None:
         self._checked = checked
         self._session, self._runner, self._warehouse = session, session.runner, warehouse
-        self._alerts = Alerts(session.config.alerts, session.runner.store, lambda *_: None)
+        self._alerts = Alerts(session.runner.store, lambda *_: None)
         self._alerts.configure(session.config.alerts, session.runner.tables)
         self._losses, self._latest = DoubtedLosses(), {}
 

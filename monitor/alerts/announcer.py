@@ -13,6 +13,7 @@ from math import ceil
 from tablewatch.checks.wording import count, duration, listing
 from tablewatch.monitor.alerts import stages
 from tablewatch.monitor.alerts.audience import Audience
+from tablewatch.monitor.alerts.digests import Digests
 from tablewatch.monitor.alerts.escalator import Escalator
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.ledger import Ledger
@@ -26,11 +27,10 @@ from tablewatch.monitor.alerts.stages import Hold, Reason, Update
 from tablewatch.monitor.alerts.timeline import Action
 from tablewatch.monitor.alerts.worsening import worsening
 from tablewatch.monitor.alerts.writer import ROOM, Writer
-from tablewatch.monitor.store import silences
 
 log = logging.getLogger(__name__)
 _SILENCE_POLL = timedelta(seconds=3)
-"""Another process may remove a silence at any time."""
+"""How often a silenced incident is looked at, since any process may end its silence."""
 _MOST_GROUPS = 5
 
 
@@ -44,6 +44,7 @@ class Announcer:
         self._mirror = Mirror(ledger, self._writer, settings.unrouted)
         self._speaker = Speaker(ledger, self._writer, self._audience)
         self._escalator = Escalator(ledger, self._audience)
+        self.digests = Digests(ledger, self._audience, self._writer, self._speaker)
 
     def announce(self, now: datetime) -> None:
         """Tells of the incidents that are due."""
@@ -51,7 +52,7 @@ class Announcer:
         self._escalator.wake(now)
         if ledger.next_due is None or now < ledger.next_due:
             return
-        audience.silences = silences.active(ledger.store, now)
+        audience.load_silences(ledger.store, now)
         due = [each for each in ledger.pending.values() if each.due and each.due <= now]
         for incident in due:
             self._follow_up(incident, now)
@@ -65,7 +66,7 @@ class Announcer:
         for thread in self._threads(due):
             self._update(thread, now)
         for destination, incidents in sorted(unheard.items()):
-            self._open(destination, incidents, set(due), now)
+            self._open_threads(destination, incidents, set(due), now)
         self._mirror.update((each for each in due if not audience.muted(each)), now)
         for incident in due:
             if incident.closed_at:
@@ -76,22 +77,21 @@ class Announcer:
 
     def record(self, actions: Mapping[Incident, Action], now: datetime) -> None:
         """Tells of what someone did, and sees whether an incident is worse already."""
-        self._audience.silences = silences.active(self._ledger.store, now)
+        self._audience.load_silences(self._ledger.store, now)
         self._speaker.record(actions, now)
         for incident in actions:
             if not incident.closed_at:
                 self._ledger.review(incident, incident.due or now)
 
     def sweep(self, now: datetime) -> None:
-        """What time alone brings about while incidents are open."""
+        """Notices new silences, sends reminders, and renews the alerts in Alertmanager."""
         ledger = self._ledger
-        self._audience.silences = silences.active(ledger.store, now)
+        self._audience.load_silences(ledger.store, now)
         for incident in ledger.open.values():
             if self._audience.muted(incident):
                 ledger.review(incident, now)
         for thread in self._threads(ledger.open.values()):
             self._remind(thread, now)
-        self._send_digest(now)
         self._mirror.resend(now)
 
     def readdress(self) -> None:
@@ -113,7 +113,7 @@ class Announcer:
                     ledger.keep(entry)
 
     def _follow_up(self, incident: Incident, now: datetime) -> None:
-        """Ends an acknowledgement that is outgrown, and escalates for want of one."""
+        """Ends the acknowledgement of an incident that got worse. Escalates one that has none."""
         audience = self._audience
         if not audience.muted(incident) and (how := worsening(audience.audible(incident))):
             self._speaker.record({incident: Action("worsened", now, text=how)}, now)
@@ -122,10 +122,10 @@ class Announcer:
             text = f"Nobody has acknowledged it, so it goes to {listing(list(map(str, added)))}."
             self._speaker.record({incident: Action("escalated", now, text=text)}, now)
 
-    def _open(
+    def _open_threads(
         self, to: Destination, incidents: list[Incident], due: set[Incident], now: datetime
     ) -> None:
-        """A message each while they are few. In a storm they share, with those not yet due."""
+        """Each gets a thread while they are few. In a storm they share, with those not yet due."""
         incidents.sort(key=self._audience.urgency)
         if not (ready := [each for each in incidents if each in due]):
             return
@@ -158,12 +158,12 @@ class Announcer:
         for incident in merged:
             del thread.announced[incident.id]
         in_open_group = len(thread.announced) > 1 and bool(self._speaker.still_open(thread))
-        updates = [
+        changes = [
             Update(incident, thread, self._audience, in_open_group, now)
             for incident in incidents
             if incident not in merged
         ]
-        updates = [update for update in updates if self._passes_stages(update)]
+        updates = list(filter(self._passes_stages, changes))
         replies = [reply for update in updates if (reply := self._reply(update))]
         for update in updates:
             thread.announced[update.incident.id] = update.after
@@ -171,8 +171,8 @@ class Announcer:
             alert = self._writer.updates([thread.announced[each.incident or 0] for each in replies])
             replies = [replace(alert, loud=any(each.loud for each in replies))]
         for reply in replies:
-            ended = reply.tone in ENDED
-            self._speaker.send(thread, Reason.ENDED if ended else Reason.NEWS, reply, now)
+            reason = Reason.ENDED if reply.tone in ENDED else Reason.NEWS
+            self._speaker.send(thread, reason, reply, now)
         if updates or merged:
             self._speaker.edit(thread, now)
 
@@ -204,7 +204,7 @@ class Announcer:
         urgent = [
             self._audience.audible(incident)
             for incident in self._speaker.still_open(thread)
-            if self._audience.urgency(incident)[0] == 1
+            if self._audience.urgency(incident).tier == 1
             and not incident.acknowledgement
             and thread.destination in self._audience.destinations(incident)
         ]
@@ -217,29 +217,6 @@ class Announcer:
         else:
             return
         self._speaker.send(thread, Reason.REMINDER, replace(alert, loud=True), now)
-
-    def _send_digest(self, now: datetime) -> None:
-        ledger, digest = self._ledger, self._settings.digest
-        if digest is None:
-            return
-        at = digest.due(now)
-        if at is None or (ledger.marks.digest and ledger.marks.digest >= at):
-            return
-        ledger.marks.digest = at
-        lists = defaultdict(list)
-        for incident in sorted(ledger.open.values(), key=self._audience.urgency):
-            if incident.opened_at <= at:
-                state = state_of(self._audience.audible(incident))
-                state.summary += f", for {duration(now - incident.since)}"
-                if taken := incident.acknowledgement:
-                    state.summary += f", acknowledged by {taken.author}"
-                for to in filter(self._settings.is_chat, self._audience.destinations(incident)):
-                    lists[to].append(state)
-        for to, states in lists.items():
-            alert = self._writer.list_of(f"Digest: {count(len(states), 'open incident')}", states)
-            self._speaker.send(
-                ledger.new_thread(to, now), Reason.DIGEST, replace(alert, tone="note"), now
-            )
 
     def _hold(self, incident: Incident, to: Destination, hold: Hold) -> None:
         log.debug("incident %d is held back from %s: %s", incident.id, to, hold.reason)
@@ -254,7 +231,7 @@ class Announcer:
 
 
 def _groups(incidents: list[Incident]) -> list[list[Incident]]:
-    """As few as can name them all, up to a limit."""
+    """As few groups as have room to name every incident, up to a limit."""
     length = sum(len(each.subject) + 1 for each in incidents)
     number = min(ceil(length / (ROOM * 0.9)), _MOST_GROUPS)
     size = ceil(len(incidents) / number)

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from math import inf
+from typing import NamedTuple
 
 from tablewatch.checks.results import Status, worst
 from tablewatch.checks.table import Table
@@ -12,7 +13,17 @@ from tablewatch.monitor.alerts.incident import Faults, Incident, severity_of
 from tablewatch.monitor.alerts.lineage import Lineage
 from tablewatch.monitor.alerts.messages import Destination
 from tablewatch.monitor.alerts.settings import AlertSettings
+from tablewatch.monitor.store import silences
+from tablewatch.monitor.store.database import Store
 from tablewatch.monitor.store.silences import Silence
+
+
+class Urgency(NamedTuple):
+    """What incidents are sorted by. The most urgent comes first."""
+
+    tier: float
+    severity: int
+    subject: str
 
 
 class Audience:
@@ -21,6 +32,10 @@ class Audience:
     def __init__(self, settings: AlertSettings, lineage: Lineage) -> None:
         self.settings, self.lineage = settings, lineage
         self.silences: list[Silence] = []
+
+    def load_silences(self, store: Store, now: datetime) -> None:
+        """Another process may have added or removed one since the last call."""
+        self.silences = silences.active(store, now)
 
     def destinations(self, incident: Incident) -> set[Destination]:
         """Each table in an incident brings its own route, so its owners hear of the cause."""
@@ -72,9 +87,9 @@ class Audience:
             severity=severity_of(faults),
         )
 
-    def urgency(self, incident: Incident) -> tuple[float, int, str]:
+    def urgency(self, incident: Incident) -> Urgency:
         ranks = (table.rank for table in self.lineage.tables_of(incident).values())
-        return min(ranks, default=inf), incident.severity.rank, incident.subject
+        return Urgency(min(ranks, default=inf), incident.severity.rank, incident.subject)
 
     def _routed_tables(self, incident: Incident) -> Iterator[tuple[str, Table, Status]]:
         """The tables that are not silenced, each with the severity that chooses its route."""

@@ -42,6 +42,8 @@ class Fault:
     effect: Effect | None = field(default=None, compare=False)
     expected: datetime | None = field(default=None, compare=False)
     """When the first load that is late should have come, by the table's habit."""
+    source: str = field(default="", compare=False)
+    """Its table's, by which that is told from a namesake that comes later."""
 
     @property
     def own_symptoms(self) -> list[Symptom]:

@@ -1,50 +1,34 @@
 """Incidents, threads and the outbox: held in memory, and saved together."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import TypeAdapter
-from sqlalchemy import Connection, Table, bindparam, delete, func, select
+from sqlalchemy import Connection, bindparam, delete, func, select
 
-from tablewatch.monitor.alerts import archive
+from tablewatch.monitor.alerts import archive, stored
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.messages import Destination, Kind, Message, Thread
-from tablewatch.monitor.store import schema
+from tablewatch.monitor.alerts.stored import Entry, read
+from tablewatch.monitor.store import notes, schema
 from tablewatch.monitor.store.database import Store, upsert
 
 HELD = timedelta(days=7)
 """How long a closed incident stays in memory, and its messages in the store."""
-Entry = Incident | Thread | Message
-T = TypeVar("T")
-_TABLES: dict[type, Table] = {
-    Incident: schema.incidents,
-    Thread: schema.threads,
-    Message: schema.outbox,
-}
-_MARKS = {"source": "", "key": "alerts"}  # a note that belongs to no source
-_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+_MARKS = "alerts"
 
 
 @dataclass
 class Marks:
-    """The last ids given out, which pruning must not free, and the last digest."""
+    """The last ids given out, which pruning must not free, and the last digests."""
 
     incident: int = 0
     thread: int = 0
     message: int = 0
     digest: datetime | None = None
+    """When the last digest was due."""
     summary: str | None = None
     """The ISO week in which the last weekly summary was sent."""
-
-
-def read(connection: Connection, kind: type[T], *conditions: Any) -> list[T]:
-    """Incidents, threads or messages, oldest first."""
-    table = _TABLES[kind]
-    documents = connection.scalars(select(table.c.document).where(*conditions).order_by(table.c.id))
-    return [_adapter(kind).validate_python(document) for document in documents]
 
 
 def _recent_incidents(connection: Connection) -> list[Incident]:
@@ -63,17 +47,19 @@ class Ledger:
             self.incidents = {each.id: each for each in _recent_incidents(connection)}
             self.threads = {each.id: each for each in read(connection, Thread)}
             waiting = read(connection, Message, schema.outbox.c.sent_at.is_(None))
-            marks = connection.scalar(select(schema.notes.c.note).filter_by(**_MARKS))
+            marks = notes.read(connection, _MARKS)
         self.queue = {message.id: message for message in waiting}
-        self.marks: Marks = _adapter(Marks).validate_python(marks or {})
+        self.marks: Marks = stored.adapter(Marks).validate_python(marks or {})
         self.open = {id: each for id, each in self.incidents.items() if not each.closed_at}
         self.pending = {id: each for id, each in self.incidents.items() if each.due}
+        """The incidents that are to be looked at for news."""
         self.next_due = min((each.due for each in self.pending.values() if each.due), default=None)
         self.opened: dict[Destination, list[datetime]] = {}
         """When each channel lately got a first message. Not stored."""
         self.unsaved: dict[tuple[type, int], Entry | None] = {}
 
     def keep(self, entry: Entry) -> None:
+        """Has it written by the next `save`."""
         self.unsaved[type(entry), entry.id] = entry
 
     def drop(self, kind: type, id: int) -> None:
@@ -113,13 +99,13 @@ class Ledger:
         if not self.unsaved:
             return
         with self.store.write() as connection:
-            for kind, table in _TABLES.items():
+            for kind, table in stored.TABLES.items():
                 entries = {id: entry for (k, id), entry in self.unsaved.items() if k is kind}
-                upsert(connection, table, [_row(table, each) for each in entries.values() if each])
+                upsert(connection, table, [stored.row(each) for each in entries.values() if each])
                 if gone := [{"gone": id} for id, entry in entries.items() if entry is None]:
                     connection.execute(delete(table).where(table.c.id == bindparam("gone")), gone)
             archive.save(connection, [e for e in self.unsaved.values() if isinstance(e, Incident)])
-            upsert(connection, schema.notes, [{**_MARKS, "note": _document(self.marks)}])
+            notes.write(connection, _MARKS, stored.document(self.marks))
         self.unsaved.clear()
 
     def prune(self, now: datetime) -> None:
@@ -139,12 +125,3 @@ class Ledger:
         with self.store.write() as connection:
             connection.execute(delete(outbox).where(orphaned | old_reply))
             archive.prune(connection, now)
-
-
-def _document(value: object) -> Any:
-    return _adapter(type(value)).dump_python(value, mode="json", by_alias=True)
-
-
-def _row(table: Table, entry: Entry) -> dict[str, Any]:
-    columns = {c.name: getattr(entry, c.name) for c in table.columns if c.name != "document"}
-    return {**columns, "document": _document(entry)}

@@ -26,6 +26,14 @@ class Lineage:
             (glob for glob in self._globs if glob.traits.matches(name, glob.name)), None
         )
 
+    def present_name(self, name: str, source: str) -> str:
+        """What a table of this source is called, now that its namesakes may have come or gone."""
+        bare = name.removeprefix(f"{source}:")
+        for each in (bare, f"{source}:{bare}"):
+            if each in self._tables and self._tables[each].source == source:
+                return each
+        return name
+
     def tables_of(self, incident: Incident) -> dict[str, Table]:
         """The tables that an incident concerns, with its subject first."""
         if incident.of_source:

@@ -1,7 +1,12 @@
-"""What a thread has not yet been told about an incident."""
+"""What a thread has not yet been told about an incident.
 
-from collections.abc import Collection, Iterable, Iterator
+A *point* is one thing that a thread knows, as text: "partition 2026-06-30", "failing row_count".
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from hashlib import blake2b
 from typing import NamedTuple
@@ -58,7 +63,27 @@ def remember(before: AnnouncedState, after: AnnouncedState, now: datetime, since
         after.lapsed = {point: at for point, at in known.items() if point not in after.points}
 
 
-def news(incident: Incident, said: AnnouncedState, now: datetime) -> list[News]:
+def renamed(said: AnnouncedState, names: Mapping[str, str]) -> AnnouncedState:
+    """As if the thread had always used these new names, which are given by the old."""
+
+    def point(old: str) -> str:
+        kind, _, rest = old.partition(" ")
+        if kind == "downstream":
+            # A name may hold spaces.
+            for end in re.finditer(" ", rest):
+                if new := names.get(rest[: end.start()]):
+                    return f"{kind} {new}{rest[end.start() :]}"
+        return old
+
+    return replace(
+        said,
+        subject=names.get(said.subject, said.subject),
+        points=set(map(point, said.points)),
+        lapsed={point(old): at for old, at in said.lapsed.items()},
+    )
+
+
+def own_news(incident: Incident, said: AnnouncedState, now: datetime) -> list[News]:
     """About an open incident. A change that is not news only edits the first message."""
     if said.subject != incident.subject:
         return [News(f"Cause found: {incident.subject} is upstream of {said.subject}.", True)]

@@ -18,15 +18,15 @@ from tablewatch.monitor.alerts.announcer import Announcer
 from tablewatch.monitor.alerts.audience import Audience
 from tablewatch.monitor.alerts.courier import Courier
 from tablewatch.monitor.alerts.incident import Incident
-from tablewatch.monitor.alerts.ledger import Ledger, read
+from tablewatch.monitor.alerts.ledger import Ledger
 from tablewatch.monitor.alerts.lineage import Lineage
 from tablewatch.monitor.alerts.messages import PREVIEW, LookAt
 from tablewatch.monitor.alerts.queries import QueryKeeper
 from tablewatch.monitor.alerts.settings import AlertSettings
+from tablewatch.monitor.alerts.stored import read
 from tablewatch.monitor.alerts.timeline import Action
 from tablewatch.monitor.alerts.tracker import Tracker
-from tablewatch.monitor.alerts.weekly import WeeklySummary
-from tablewatch.monitor.alerts.worsening import Troubles, troubles
+from tablewatch.monitor.alerts.worsening import Troubles
 from tablewatch.monitor.model.runs import Run
 from tablewatch.monitor.model.status import AlertStatus
 from tablewatch.monitor.store import ranking, schema, silences
@@ -41,13 +41,12 @@ QueryWriter = Callable[[Table, Check, tuple[str, ...], datetime, Symptom | None]
 class Alerts:
     """Incidents and their delivery. It exists only while this process is the leader."""
 
-    def __init__(self, settings: AlertSettings, store: Store, write_query: QueryWriter) -> None:
+    def __init__(self, store: Store, write_query: QueryWriter) -> None:
         self._write_query, self._queries = write_query, lru_cache(64)(self._query)
         self._lock = Lock()
         self._ledger = ledger = Ledger(store)
-        self._tracker = Tracker(ledger, settings, Lineage({}))
+        self._tracker = Tracker(ledger)
         self._announcer: Announcer | None = None
-        self._weekly = WeeklySummary(ledger)
         self._courier = Courier(ledger, self._lock, self._queries)
         self._query_keeper = QueryKeeper(ledger, self._lock, self._queries)
         self._configured: tuple[AlertSettings, Lineage] | None = None
@@ -75,20 +74,17 @@ class Alerts:
                 self._is_ranked = False
                 self._save()
 
-    def record(
-        self, action: Action, ids: Sequence[int], now: datetime, known: Troubles | None = None
-    ) -> None:
-        """Takes in what someone did about these incidents. To repeat the call changes nothing.
+    def record(self, action: Action, known: Troubles, now: datetime) -> None:
+        """Takes in what someone did about some incidents. To repeat the call changes nothing.
 
-        `known` is what was wrong when they acknowledged, which may be a while ago.
+        `known` is what was wrong with each when they acted, which may be a while ago.
         """
         with self._lock:
             self._adopt_settings(now)
             assert self._announcer is not None
-            incidents = self._recall(ids)
+            incidents = self._load(list(known))
             actions = dict.fromkeys(incidents, action)
             if action.kind == "acknowledged":
-                known = known or {each.id: troubles(each) for each in incidents}
                 actions = {each: replace(action, known=known[each.id]) for each in incidents}
             self._announcer.record(actions, now)
             self._save()
@@ -101,12 +97,12 @@ class Alerts:
             self._adopt_settings(now)
             if self._announcer is None:
                 return
-            self._tracker.close_settled(now)
+            self._tracker.lifecycle.close_settled(now)
             self._announcer.announce(now)
             if ledger.open and now >= (self._next_sweep or now):
                 self._announcer.sweep(now)
                 self._next_sweep = now + _SWEEP_EVERY
-            self._weekly.send_if_due(now)
+            self._announcer.digests.send_if_due(now)
             # The workers do not publish, so look until the outbox has been seen empty.
             if ledger.unsaved or ledger.queue or self._status.queued_alerts:
                 self._save()
@@ -126,7 +122,7 @@ class Alerts:
         """Called about once an hour."""
         with self._lock:
             self._ledger.prune(now)
-            self._tracker.prune()
+            self._tracker.lifecycle.reindex()
         self._queries.cache_clear()  # tables change
         silences.prune(self._ledger.store, now)
 
@@ -134,11 +130,9 @@ class Alerts:
         if self._configured is None:
             return
         settings, lineage = self._configured
-        self._tracker.settings, self._tracker.lineage = settings, lineage
-        self._tracker.forget_removed(now)
+        self._tracker.configure(settings, lineage, now)
         self._announcer = Announcer(self._ledger, settings, lineage)
         self._announcer.readdress()
-        self._weekly.configure(settings)
         self._courier.configure(settings)
         self._queries.cache_clear()
         for incident in self._ledger.open.values():  # its routes may have changed
@@ -155,7 +149,7 @@ class Alerts:
             ranking.save(self._ledger.store, ranked)
         self._ranking, self._is_ranked = ranked, True
 
-    def _recall(self, ids: Sequence[int]) -> list[Incident]:
+    def _load(self, ids: Sequence[int]) -> list[Incident]:
         """An incident that closed long ago is only in the store."""
         held = self._ledger.incidents
         if missing := set(ids) - held.keys():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tablewatch.monitor.alerts.audience import Audience
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.alerts.messages import AnnouncedState, Thread
-from tablewatch.monitor.alerts.news import News, news, news_below, remember, state_of
+from tablewatch.monitor.alerts.news import News, news_below, own_news, remember, state_of
 
 STORM = timedelta(minutes=10)
 """How far back a channel's first messages count towards `group_over`."""
@@ -72,7 +72,7 @@ class Update:
 
     @cached_property
     def own_news(self) -> list[News]:
-        return [] if self.after.closed else news(self.audible, self.before, self.now)
+        return [] if self.after.closed else own_news(self.audible, self.before, self.now)
 
     @cached_property
     def news_below(self) -> list[News]:

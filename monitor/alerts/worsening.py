@@ -1,5 +1,7 @@
 """Whether an incident has got worse since someone acknowledged it."""
 
+from collections.abc import Mapping
+
 from tablewatch.checks.results import Status
 from tablewatch.checks.wording import cut, listing
 from tablewatch.monitor.alerts.incident import Incident, failing_since
@@ -33,3 +35,15 @@ def worsening(incident: Incident) -> str | None:
     if new := [each for each in troubles(incident) if each not in known and each not in lesser]:
         return f"It got worse: {cut(listing(new, first=True), 300)}."
     return None
+
+
+def renamed(known: tuple[str, ...], names: Mapping[str, str]) -> tuple[str, ...]:
+    """Some `troubles`, with these new names of tables, which are given by the old."""
+
+    def trouble(old: str) -> str:
+        if new := names.get(old.removesuffix(" downstream")):
+            return f"{new} downstream"
+        check, _, table = old.rpartition(" of ")
+        return f"{check} of {names[table]}" if table in names else old
+
+    return tuple(map(trouble, known))

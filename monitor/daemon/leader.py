@@ -67,7 +67,7 @@ class Leader:
         self._watchlist = Watchlist(config)
         self._store = FencedStore(store, lease)
         self._runner = runner = Runner(config.sources, self._store)
-        self._alerts = Alerts(config.alerts, self._store, partial(query_for, runner))
+        self._alerts = Alerts(self._store, partial(query_for, runner))
         self._recorder = Recorder(self._store)
         self._reliability: Report | None = None
         self._publisher = Publisher(self._store, metrics, self._alerts, self._recorder)
@@ -191,7 +191,7 @@ class Leader:
 
     def _record_action(self, document: dict[str, Any]) -> None:
         request = ActionRequest.model_validate(document)
-        self._alerts.record(request.action, list(request.known), self._clock(), request.known)
+        self._alerts.record(request.action, request.known, self._clock())
 
     def _request_check(self, request: dict[str, Any]) -> None:
         for glob in request["tables"]:

@@ -3,12 +3,11 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from tablewatch.monitor.store.database import upsert
-from tablewatch.monitor.store.schema import notes
+from tablewatch.monitor.store import notes
 
-_KEY = {"source": "", "key": "reliability"}  # a note that belongs to no source
+_KEY = "reliability"
 
 
 class Pulse(NamedTuple):
@@ -19,9 +18,9 @@ class Pulse(NamedTuple):
 
 
 def read(connection: Connection) -> Pulse | None:
-    note = connection.scalar(select(notes.c.note).filter_by(**_KEY))
+    note = notes.read(connection, _KEY)
     return Pulse(*map(datetime.fromisoformat, note)) if note else None
 
 
 def write(connection: Connection, pulse: Pulse) -> None:
-    upsert(connection, notes, [{**_KEY, "note": [each.isoformat() for each in pulse]}])
+    notes.write(connection, _KEY, [each.isoformat() for each in pulse])

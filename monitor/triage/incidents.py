@@ -11,10 +11,9 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from tablewatch.monitor.alerts.incident import Incident
-from tablewatch.monitor.alerts.ledger import read
 from tablewatch.monitor.alerts.messages import Thread
+from tablewatch.monitor.alerts.stored import read, view
 from tablewatch.monitor.alerts.timeline import Action
-from tablewatch.monitor.alerts.viewing import view
 from tablewatch.monitor.alerts.worsening import Troubles, troubles
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.store.database import Store

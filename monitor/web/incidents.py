@@ -9,15 +9,14 @@ from sqlalchemy import ColumnElement, func, select, true
 from tablewatch.checks.table import Table
 from tablewatch.monitor.alerts.audience import Audience
 from tablewatch.monitor.alerts.incident import Incident
-from tablewatch.monitor.alerts.ledger import read
 from tablewatch.monitor.alerts.lineage import Lineage
 from tablewatch.monitor.alerts.messages import Alert, Message
 from tablewatch.monitor.alerts.settings import AlertSettings
-from tablewatch.monitor.alerts.viewing import view
+from tablewatch.monitor.alerts.stored import read, view
 from tablewatch.monitor.alerts.wording import findings
 from tablewatch.monitor.alerts.writer import Writer
 from tablewatch.monitor.model.status import DaemonStatus
-from tablewatch.monitor.store import ranking, silences
+from tablewatch.monitor.store import ranking
 from tablewatch.monitor.store.database import Store
 from tablewatch.monitor.store.schema import incidents, outbox, threads
 from tablewatch.monitor.store.silences import Silence
@@ -92,7 +91,7 @@ def cards(store: Store, daemon: DaemonStatus, ids: Sequence[int], now: datetime)
         found = {each.id: each for each in view(connection, incidents.c.id.in_(ids))}
     settings, lineage = AlertSettings(), Lineage(daemon.tables)
     writer, audience = Writer(settings, lineage), Audience(settings, lineage)
-    audience.silences = silences.active(store, now)
+    audience.load_silences(store, now)
 
     def card(incident: Incident) -> Card:
         tables = lineage.tables_of(incident)

@@ -102,7 +102,7 @@ def test_faults_stored_without_findings_are_not_announced_again(chain, slack):
         stored = json.loads(connection.exec_driver_sql("SELECT document FROM incidents").scalar())
         for faults in (stored["findings"], *stored["faults"].values()):
             for key in ("symptoms", "inherited", "confined"):
-                del faults["not_null"][key]
+                faults["not_null"].pop(key, None)
         connection.exec_driver_sql("UPDATE incidents SET document = ?", (json.dumps(stored),))
     chain.skip(hours=2).restart()
     for _ in range(2):

@@ -6,7 +6,7 @@ import pytest
 
 from tablewatch.checks.results import Result, Status
 from tablewatch.monitor.alerts.incident import Incident
-from tablewatch.monitor.alerts.ledger import read
+from tablewatch.monitor.alerts.stored import read
 from tablewatch.monitor.daemon.retries import RetryPolicy
 from tablewatch.monitor.model.runs import Cost, Run
 from tablewatch.monitor.store import accepted, schema

@@ -8,7 +8,7 @@ import pytest
 from tablewatch.monitor.alerts.messages import Alert, Message
 from tablewatch.monitor.alerts.receivers.failures import Refused, Throttled, Undelivered
 from tablewatch.monitor.alerts.receivers.registry import RECEIVERS
-from tablewatch.monitor.alerts.timeline import Action
+from tablewatch.monitor.triage.respond import acknowledge, note
 from tests.endpoints import FakePagerDuty, FakeTeams, FakeWebhook
 from tests.rota import START
 from tests.smtp import FakeSmtp
@@ -42,9 +42,11 @@ def test_pagerduty_hears_of_an_acknowledgement_and_a_later_note_pages_nobody(rot
     with FakePagerDuty() as pager:
         watch(rota, {"type": "pagerduty", "routing_key": KEY, "url": pager.url})
         rota.report("fail", "orders").wait()
-        rota.alerts.record(Action("acknowledged", rota.now, "ann"), [1], rota.now)
+        acknowledge(rota.by("ann"), 1)
+        rota.follow_actions()
         rota.wait().report("pass", "orders").wait()
-        rota.alerts.record(Action("noted", rota.now, "ann", "a late job"), [1], rota.now)
+        note(rota.by("ann"), 1, "a late job")
+        rota.follow_actions()
         rota.wait()
     assert [each["event_action"] for each in pager.posts] == ["trigger", "acknowledge", "resolve"]
     assert len({each["dedup_key"] for each in pager.posts}) == 1
@@ -54,7 +56,8 @@ def test_an_acknowledged_incident_that_gets_worse_pages_again_under_its_key(rota
     with FakePagerDuty() as pager:
         watch(rota, {"type": "pagerduty", "routing_key": KEY, "url": pager.url})
         rota.report("warn", "orders").wait()
-        rota.alerts.record(Action("acknowledged", rota.now, "ann"), [1], rota.now)
+        acknowledge(rota.by("ann"), 1)
+        rota.follow_actions()
         rota.wait().report("warn", "orders").wait()
         assert [state for _, state in pager.alerts] == ["acknowledge"]
         rota.restart()

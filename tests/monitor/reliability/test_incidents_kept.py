@@ -6,8 +6,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from tablewatch.monitor.alerts.incident import Incident
-from tablewatch.monitor.alerts.ledger import Ledger, read
-from tablewatch.monitor.alerts.timeline import Action
+from tablewatch.monitor.alerts.ledger import Ledger
+from tablewatch.monitor.alerts.stored import read
+from tablewatch.monitor.triage.respond import acknowledge, note
 from tests.monitor.reliability.watch import Watch, daily
 
 TODAY = "2026-07-01"
@@ -21,7 +22,8 @@ def stored(watch):
 def test_times_are_means_by_table_owner_and_tier(watch):
     watch.watch(daily("orders", owners=["ann", "bo"], tier=1), daily("users", owners=["bo"]))
     watch.report("fail", "orders", "users").skip(minutes=10)
-    watch.alerts.record(Action("acknowledged", watch.now, "ann"), [1], watch.now)
+    acknowledge(watch.by("ann"), 1)
+    watch.follow_actions()
     watch.skip(minutes=50).report("pass", "orders").skip(hours=2).report("pass", "users")
     found = watch.skip(hours=3).report("fail", "users").reliability(TODAY)
     assert (found.total.incidents, found.total.acknowledged, found.total.recovered) == (3, 1, 2)
@@ -48,7 +50,8 @@ def test_an_incident_leaves_memory_after_a_week_and_the_store_after_13_months(wa
     watch.skip(days=390).report("fail", "orders").report("pass", "orders").wait()
     watch.alerts.prune(watch.now)
     assert list(Ledger(watch.store).incidents) == [2]
-    watch.alerts.record(Action("noted", watch.now, "ann", "a late job"), [1], watch.now)
+    note(watch.by("ann"), 1, "a late job")
+    watch.follow_actions()
     assert [len(each.timeline) for each in stored(watch)] == [1, 0]
     assert watch.wait().reliability(TODAY).total.incidents == 2
 

@@ -233,7 +233,7 @@ def test_each_incident_and_its_table_have_a_query_though_no_alert_had_one(rota):
 
     rota.watch(*names)
     silences.add(rota.store, "*", "a backfill", rota.now + timedelta(hours=1))
-    rota.alerts = Alerts(rota.settings, rota.store, write_query)
+    rota.alerts = Alerts(rota.store, write_query)
     rota.watch(*names).report("fail", *names)
     for _ in range(4):
         rota.wait("1s").alerts.write_queries()
