@@ -60,6 +60,11 @@ class Span(NamedTuple):
     end: datetime = END
     label: str = ""
 
+    @property
+    def is_all_time(self) -> bool:
+        """Whether it has neither a start nor an end, whatever its label."""
+        return self.start == BEGINNING and self.end == END
+
     def contains(self, other: "Span") -> bool:
         return self.start <= other.start and other.end <= self.end
 

@@ -72,9 +72,8 @@ class TimeColumns:
         newest = {}
         for time in self.times:
             bounds = [known[column] for column in time.columns]
-            if all(each and each.tight for each in bounds) and (ends := found[time]):
-                if _is_ambiguous(bounds, ends[1], self.zone):
-                    continue
+            is_tight, ends = all(each and each.tight for each in bounds), found[time]
+            if is_tight and ends and not _is_ambiguous(bounds, ends[1], self.zone):
                 newest[time.columns] = ends[1]
         if not self.partition:
             return Placement(ALL, True, newest)

@@ -92,13 +92,7 @@ class Layout:
         return not self.pieces or any(p.span != ALL or p.rows is not None for p in self.pieces)
 
     def touching(self, span: Span) -> Sequence[Piece]:
-        anywhere, bounded, starts, reach = self._index
-        if not bounded:
-            return anywhere
-        last = bisect_left(starts, span.end)
-        near = bounded[bisect_right(reach, span.start) : last]
-        undated = [p for p in bounded[last:] if not p.whole] if span.start == BEGINNING else []
-        return [*anywhere, *(piece for piece in near if piece.span.end > span.start), *undated]
+        return self._index.touching(span)
 
     def files_in(self, spans: Sequence[Span]) -> list[Any]:
         """Those of each piece that touches any of `spans`, once."""
@@ -107,7 +101,7 @@ class Layout:
 
     def fingerprint_of(self, span: Span) -> str | None:
         """Also changes with the schema, since a retyped column can change a measurement."""
-        if not self._index[1]:
+        if not self._index.bounded:
             return self._of_all_pieces
         if span not in self._fingerprints:
             marks = [piece.fingerprint for piece in self.touching(span)]
@@ -142,11 +136,28 @@ class Layout:
         return {}
 
     @cached_property
-    def _index(self) -> tuple[list[Piece], list[Piece], list[datetime], list[datetime]]:
-        anywhere = [piece for piece in self.pieces if piece.span == ALL]
-        bounded = sorted((p for p in self.pieces if p.span != ALL), key=lambda piece: piece.span)
-        reach = list(accumulate((piece.span.end for piece in bounded), max))
-        return anywhere, bounded, [piece.span.start for piece in bounded], reach
+    def _index(self) -> "_PieceIndex":
+        return _PieceIndex(self.pieces)
+
+
+class _PieceIndex:
+    """Pieces in order of time, so that those near a span are found by bisection."""
+
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self._anywhere = [piece for piece in pieces if piece.span == ALL]
+        self.bounded = sorted((p for p in pieces if p.span != ALL), key=lambda piece: piece.span)
+        self._starts = [piece.span.start for piece in self.bounded]
+        self._latest_ends = list(accumulate((piece.span.end for piece in self.bounded), max))
+
+    def touching(self, span: Span) -> Sequence[Piece]:
+        if not self.bounded:
+            return self._anywhere
+        last = bisect_left(self._starts, span.end)
+        near = self.bounded[bisect_right(self._latest_ends, span.start) : last]
+        found = [*self._anywhere, *(piece for piece in near if piece.span.end > span.start)]
+        if span.start == BEGINNING:  # where undated rows lie
+            found += (piece for piece in self.bounded[last:] if not piece.whole)
+        return found
 
 
 @lru_cache(maxsize=4_096)

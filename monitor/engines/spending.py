@@ -16,6 +16,11 @@ from tablewatch.monitor.model.errors import BadQuery
 _COUNTERS = {Unit.BYTES: "billed", Unit.SECONDS: "billed seconds"}
 
 
+def clock() -> datetime:
+    """Money is spent in real time, whatever time a pass is as of."""
+    return datetime.now(UTC)
+
+
 class OverCap(BadQuery):
     """A statement would cost too much. Fewer measures may not."""
 

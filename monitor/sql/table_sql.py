@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from tablewatch.checks.measures import Sample
 from tablewatch.checks.partitioning import TimeColumn
-from tablewatch.checks.periods import ALL, BEGINNING, Span
+from tablewatch.checks.periods import BEGINNING, Span
 from tablewatch.checks.schema import ColumnError, Kind, Schema
 from tablewatch.checks.table import Table
 from tablewatch.monitor.sql import terms, user
@@ -121,7 +121,7 @@ class TableSql:
 
     def rows(self, spans: Sequence[Span], filters: Sequence[str | Sample]) -> exp.Select:
         """FROM and WHERE for the rows in `spans` that pass `filters`, with nothing selected."""
-        conditions = [] if spans[0][:2] == ALL[:2] else [self.partitions().within(spans)]
+        conditions = [] if spans[0].is_all_time else [self.partitions().within(spans)]
         required = self.condition and self.condition.reading_from(spans[0].start)
         if required:
             conditions.append(exp.paren(user.condition(required, self.dialect.name)))

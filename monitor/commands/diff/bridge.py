@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tablewatch.checks.periods import ALL, Span
+from tablewatch.checks.periods import Span
 from tablewatch.monitor.commands.diff.sides import Side
 from tablewatch.monitor.engines.embedded.engine import EmbeddedEngine
 from tablewatch.monitor.engines.engine import Engine
@@ -41,8 +41,7 @@ def within_reach(host: Engine[Any], side: Side, reach: Span) -> Iterator[Side]:
     with TemporaryDirectory(prefix="tablewatch-") as folder:
         path = terms.text(host.source.dialect, str(Path(folder, "bridge.duckdb")))
         with side.engine.connected(), _attached(side.engine, path):
-            relation = side.relation([ALL if reach[:2] == ALL[:2] else reach])
-            side.engine.fetch(f"CREATE TABLE {_TABLE} AS SELECT * FROM {relation}")
+            side.engine.fetch(f"CREATE TABLE {_TABLE} AS SELECT * FROM {side.relation(reach)}")
         with _attached(host, path):
             yield side._replace(copy=_TABLE)
 

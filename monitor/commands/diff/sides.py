@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from tablewatch.checks import names
 from tablewatch.checks.partitioning import Partitioning
-from tablewatch.checks.periods import Span
+from tablewatch.checks.periods import ALL, Span
 from tablewatch.checks.table import Table
 from tablewatch.checks.wording import suggestion
 from tablewatch.monitor.engines.engine import Engine, Layouts
@@ -27,8 +27,8 @@ class Side(NamedTuple):
     copy: str | None = None
     """The relation that holds its rows for another engine."""
 
-    def relation(self, spans: Sequence[Span]) -> str:
-        return self.copy or self.engine.relation(self.layout, spans)
+    def relation(self, reach: Span) -> str:
+        return self.copy or self.engine.relation(self.layout, [ALL if reach.is_all_time else reach])
 
 
 class Pair(NamedTuple):

@@ -84,9 +84,8 @@ class Statements:
                 span = exp.Case().when(exp.and_(*dated), time_column.index(batch.spans)).else_(span)
                 bounds = _between(time_column, batch.reach)
                 if bounds and batch.reach.start == BEGINNING:
-                    bounds = [
-                        exp.or_(*bounds, time_column.ordered(batch.reach.end)[0].is_(exp.Null()))
-                    ]
+                    value, _ = time_column.ordered(batch.reach.end)
+                    bounds = [exp.or_(*bounds, value.is_(exp.Null()))]
                 rows.where(*bounds, copy=False)
             columns = (column.value(number, side.table_sql) for column in (*self.key, *self.values))
             named = map(exp.alias_, (span, *columns), ("span", *self.key_names, *self.value_names))
@@ -111,8 +110,7 @@ class Statements:
         sql = terms.render(query, self.engine.source.dialect)
         read = Span(max(reach.start, self.range.start), min(reach.end, self.range.end))
         for number, side in enumerate(self.sides):
-            relation = side.relation([ALL if read[:2] == ALL[:2] else read])
-            sql = sql.replace(f"{RELATION}_{number}", relation)
+            sql = sql.replace(f"{RELATION}_{number}", side.relation(read))
         return sql
 
     def _each_side(self) -> Iterator[tuple[int, Side, exp.Select]]:

@@ -80,7 +80,7 @@ class Api:
             timeout=self._seconds,
             on_error=self._note_rate_limit,
         )
-        self._patience: dict[str, Any] = {"retry": self._retry, "timeout": self._seconds}
+        self._call_limits: dict[str, Any] = {"retry": self._retry, "timeout": self._seconds}
         self._lock = threading.Lock()
         self._client: bigquery.Client | None = None
         self._refusal: tuple[str, float] | None = None
@@ -93,9 +93,8 @@ class Api:
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> dict[T, R | SourceError]:
         """Works on items side by side, and gives up on the rest once the source is clearly away."""
         distinct = list(dict.fromkeys(items))
-        results = side_by_side(
-            stop_when_unreachable(work, _WORKERS), distinct, _WORKERS, self.cancel
-        )
+        attempt = stop_when_unreachable(work, tries=_WORKERS)
+        results = side_by_side(attempt, distinct, _WORKERS, self.cancel)
         return dict(zip(distinct, results, strict=True))
 
     def datasets(self, project: str) -> tuple[list[str], list[str]]:
@@ -103,7 +102,7 @@ class Api:
         found: list[str] = []
         away: list[str] = []
         with self._call() as client:
-            for page in client.list_datasets(project, page_size=_PAGE, **self._patience).pages:
+            for page in client.list_datasets(project, page_size=_PAGE, **self._call_limits).pages:
                 found += (dataset.dataset_id for dataset in page)
                 away += page.raw_page.get("unreachable", ())
         return found, away
@@ -111,14 +110,14 @@ class Api:
     def tables(self, project: str, dataset: str) -> list[ListedTable]:
         with self._call() as client:
             reference = bigquery.DatasetReference(project, dataset)
-            found = client.list_tables(reference, page_size=_PAGE, **self._patience)
+            found = client.list_tables(reference, page_size=_PAGE, **self._call_limits)
             return [ListedTable.parse(table.to_api_repr()) for table in found]
 
     def resource(self, path: TablePath) -> dict[str, Any]:
         self._pace()
         with self._call() as client:
             dataset = bigquery.DatasetReference(path.project, path.dataset)
-            return client.get_table(dataset.table(path.table), **self._patience).to_api_repr()
+            return client.get_table(dataset.table(path.table), **self._call_limits).to_api_repr()
 
     def estimate(self, sql: str) -> Estimate:
         with self._call() as client:
@@ -151,7 +150,7 @@ class Api:
                     billed = 0  # a query that fails is free
             finally:
                 on_bill(billed)
-            return list(job.result(job_retry=None, **self._patience))
+            return list(job.result(job_retry=None, **self._call_limits))
 
         with self._call(read_rows=True) as client:
             rows: list[bigquery.Row] = self._retry(attempt)(client)
@@ -177,7 +176,7 @@ class Api:
         labels = {"app": "tablewatch", **self._source.labels}
         config = bigquery.QueryJobConfig(use_query_cache=False, labels=labels, **settings)
         return client.query(
-            sql, config, job_id_prefix="tablewatch_", job_retry=None, **self._patience
+            sql, config, job_id_prefix="tablewatch_", job_retry=None, **self._call_limits
         )
 
     def _wait(self, job: bigquery.QueryJob, deadline: float) -> None:
@@ -188,7 +187,7 @@ class Api:
             while job.state != "DONE" and time.monotonic() < deadline:
                 if self._cancelled.wait(pause):
                     raise SourceError("the query was cancelled")
-                job.reload(**self._patience)
+                job.reload(**self._call_limits)
                 pause = min(pause * 1.5, 2)
         finally:
             del self._running[job.job_id]

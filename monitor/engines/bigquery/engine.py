@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, NamedTuple, cast
 
 from tablewatch.checks.measures import Measure
@@ -30,7 +30,7 @@ from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.engines.measuring import read_scans, statement_for
 from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.engines.source import EngineState
-from tablewatch.monitor.engines.spending import OverCap, Spending
+from tablewatch.monitor.engines.spending import OverCap, Spending, clock
 from tablewatch.monitor.engines.views import ShowsViews
 from tablewatch.monitor.model.errors import BadQuery, SourceError
 from tablewatch.monitor.model.runs import Cost
@@ -38,11 +38,6 @@ from tablewatch.monitor.model.runs import Cost
 _SMALL_BYTES = 2**30
 _MOST_TABLES_PER_JOB = 20
 _MOST_CHARACTERS = 200_000  # BigQuery takes a million
-
-
-def clock() -> datetime:
-    """Money is spent in real time, whatever time `check --at` asks about."""
-    return datetime.now(UTC)
 
 
 class PricedScan(NamedTuple):

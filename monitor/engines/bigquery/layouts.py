@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import zip_longest
 from typing import Any, cast
 
 from tablewatch.checks.arrival.measures import Load
@@ -43,7 +43,7 @@ class BigQueryLayout(Layout):
     judged: datetime
     """When the oldest judged partition starts."""
     mark: str | None
-    """Of all the pieces, so that an idle pass need not unpack them."""
+    """Of all the pieces, so that an idle pass need not build them."""
     buffered_rows: Callable[[Sequence[Span]], str | None]
     """A relation that gives the streaming buffer's rows their time, if these spans need one."""
 
@@ -113,9 +113,8 @@ class LayoutBuilder:
         if resource.type != "TABLE" or not self.table.calendar.window:
             return self._layout([Piece(fingerprint=mark)], mark)
         # If the table has stalled, its newest row is looked for only in the slice before that.
-        cut = (resource.modified - self.table.lag - self.table.window).replace(
-            minute=0, second=0, microsecond=0
-        )
+        cut = resource.modified - self.table.lag - self.table.window
+        cut = cut.replace(minute=0, second=0, microsecond=0)
         return self._layout([Piece(Span(end=cut)), Piece(Span(cut), mark)], None)
 
     def materialized(self, fingerprint: str | None, refresh: Refresh) -> Layout:
@@ -133,12 +132,10 @@ class LayoutBuilder:
             if not self.ids:
                 yield Piece(ALL, mark, listing.rows)
                 return
-            minutes = chain(listing.minutes, repeat(0))
-            for (first, last, rows, own_mark), minute in zip(
-                listing.partitions(), minutes, strict=False
-            ):
+            timed = zip_longest(listing.partitions(), listing.minutes)
+            for (first, last, rows, own_mark), minute in timed:
                 span = Span(self.ids.span(first).start, self.ids.span(last).end)
-                if span[:2] != ALL[:2]:
+                if not span.is_all_time:
                     piece = self._piece(span, mark and own_mark, rows, first == last)
                     yield replace(piece, written=[Load(minute * 60, rows)]) if minute else piece
                 elif rows and not self.resource.buffered_since:  # else the buffer stands for it
@@ -194,7 +191,7 @@ class LayoutBuilder:
             yield Piece(Span(buffered - _STREAMING_DELAY) if self.ids else ALL)
 
         layout = self._layout(
-            _Unpacked(with_buffer if buffered else pieces), None if buffered else mark
+            _LazyPieces(with_buffer if buffered else pieces), None if buffered else mark
         )
         facts = Facts(self.resource.schema, loaded, streamed=bool(buffered))
         return replace(layout, facts=facts, listing_bytes=LEAST_BILLED)
@@ -223,7 +220,7 @@ class LayoutBuilder:
     def _buffered_rows(self, spans: Sequence[Span]) -> str | None:
         """A buffered row's ingestion time is NULL. It is read as that of the buffer's oldest."""
         since, scheme, ids = self.resource.buffered_since, self.resource.scheme, self.ids
-        if not (since and scheme and scheme.field.hidden and ids) or spans[0][:2] == ALL[:2]:
+        if not (since and scheme and scheme.field.hidden and ids) or spans[0].is_all_time:
             return None
         if spans[-1].end <= ids.span(ids.id_at(since)).start:
             return None
@@ -250,7 +247,7 @@ class LayoutBuilder:
         return history or self.due_partitions.recent[:-1] or [Span(self.judged, self.at)]
 
 
-class _Unpacked(Sequence[Piece]):
+class _LazyPieces(Sequence[Piece]):
     """Pieces that are built when first used, which on an idle pass is never."""
 
     def __init__(self, build: Callable[[], Iterator[Piece]]) -> None:

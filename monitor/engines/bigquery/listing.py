@@ -1,7 +1,7 @@
 """Tables' partitions. Listing them is billed, so a listing is kept until its table changes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -95,6 +95,11 @@ class ListingCache:
             else:
                 stale[path] = old
 
+        def refresh_each(groups: Iterable[tuple[TablePath, ...]]) -> None:
+            for group, error in self._api.each(refresh, groups).items():
+                if error:
+                    found.update(dict.fromkeys(group, error))
+
         def refresh(group: tuple[TablePath, ...]) -> None:
             cost, rows = Cost(), defaultdict(list)
             try:
@@ -104,18 +109,15 @@ class ListingCache:
                 datasets = _by_dataset(group)
                 if len(datasets) == 1:
                     raise
-                for members, error in self._api.each(refresh, datasets).items():
-                    found.update(dict.fromkeys(members, error) if error else {})
+                refresh_each(datasets)
                 return
             share, rest = divmod(cost.bytes_billed, len(group))
             for number, path in enumerate(group):
                 costs[path].bytes_billed += share + (number < rest)
                 found[path] = _listing(*wanted[path], rows[path[1:]], stale[path])
 
-        groups = _groups([wanted[path][0] for path in stale])
-        for group, error in self._api.each(refresh, groups).items():
-            found.update(dict.fromkeys(group, error) if error else {})
-        if fresh := {_key(a): found[a] for a in stale if isinstance(found[a], Listing)}:
+        refresh_each(_groups([wanted[path][0] for path in stale]))
+        if fresh := {_key(path): found[path] for path in stale if isinstance(found[path], Listing)}:
             self._state.put(fresh)
         return found
 
@@ -191,9 +193,8 @@ def _partition(resource: TableResource, row: Row) -> ListedPartition:
     # A delete may leave the time as it was.
     changes: list[Any] = [row.get(name) for name in ("last_modified_time", "total_logical_bytes")]
     rows = row["total_rows"] or 0
-    return ListedPartition(
-        id, id, rows, digest(resource.path, resource.created, rows, changes)[:10]
-    )
+    mark = digest(resource.path, resource.created, rows, changes)[:10]
+    return ListedPartition(id, id, rows, mark)
 
 
 def _summed(partitions: list[ListedPartition], since: str) -> list[ListedPartition]:

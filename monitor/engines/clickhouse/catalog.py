@@ -7,12 +7,12 @@ from typing import NamedTuple
 from tablewatch.checks.evidence import Refresh
 from tablewatch.monitor.engines.bounds import Bounds
 from tablewatch.monitor.engines.server.catalog import TablePath
+from tablewatch.monitor.engines.server.refreshes import UNKNOWN_INTERVAL
 
 _NAME = r"(`(?:[^`\\]|\\.)*`|'(?:[^'\\]|\\.)*'|\w+)"
 _MERGING = "Replacing|Collapsing|Summing|Aggregating|Coalescing|Graphite"
 _HOURS = {"HOUR": 1, "DAY": 24, "WEEK": 7 * 24, "MONTH": 31 * 24, "YEAR": 366 * 24}
 _SECONDS = {"SECOND": 1, "MINUTE": 60} | {unit: hours * 3_600 for unit, hours in _HOURS.items()}
-_UNKNOWN_INTERVAL = timedelta(hours=12)
 
 
 class Definition(NamedTuple):
@@ -39,9 +39,8 @@ class Definition(NamedTuple):
         if named := re.match(rf"[^(]*? TO {_NAME}\.{_NAME}", self.ddl):
             return TablePath(_unquoted(named[1]), _unquoted(named[2]))
         is_atomic = self.uuid.strip("0-")
-        return TablePath(
-            path.schema, f".inner_id.{self.uuid}" if is_atomic else f".inner.{path[1]}"
-        )
+        inner = f".inner_id.{self.uuid}" if is_atomic else f".inner.{path.name}"
+        return TablePath(path.schema, inner)
 
     @property
     def refresh_interval(self) -> timedelta | None:
@@ -50,7 +49,7 @@ class Definition(NamedTuple):
             return None
         steps = re.findall(r"(\d+) (\w+?)S?\b", stated[1])
         seconds = sum(int(number) * _SECONDS.get(unit, 0) for number, unit in steps)
-        return timedelta(seconds=seconds) or _UNKNOWN_INTERVAL
+        return timedelta(seconds=seconds) or UNKNOWN_INTERVAL
 
 
 class Partition(NamedTuple):

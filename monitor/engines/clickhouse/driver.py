@@ -16,7 +16,6 @@ from tablewatch.monitor.engines.engine import Row
 from tablewatch.monitor.engines.server.driver import (
     CONNECT_SECONDS,
     LOCK_SECONDS,
-    LOCKED,
     TAG,
     Driver,
     Fault,
@@ -104,9 +103,9 @@ class ClickHouseDriver(Driver[ClickHouseSource]):
         if name in _REFUSED:
             return self.unreachable(message)
         if name == "DEADLOCK_AVOIDED":
-            return LOCKED
+            return self.locked()
         if name in ("TIMEOUT_EXCEEDED", "TOO_SLOW"):
             return self.timed_out()
         kind = SourceError if name == "QUERY_WAS_CANCELLED" else BadQuery
         is_safe = name.startswith(_ABOUT_THE_STATEMENT) and name != "UNKNOWN_ELEMENT_OF_ENUM"
-        return Fault(kind, message, f" ({name})", not is_safe)
+        return Fault(kind, message, f" ({name})", may_quote_rows=not is_safe)

@@ -15,11 +15,11 @@ from tablewatch.monitor.engines.clickhouse.catalog import Definition, LastRefres
 from tablewatch.monitor.engines.clickhouse.driver import ClickHouseDriver
 from tablewatch.monitor.engines.clickhouse.settings import ClickHouseSource
 from tablewatch.monitor.engines.engine import Row
-from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable, TablePath, among
+from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable, TablePath
 from tablewatch.monitor.engines.server.surveyed import SurveyedEngine, Surveys
 from tablewatch.monitor.engines.server.trust import Signal, Survey
 from tablewatch.monitor.engines.views import ShowsViews
-from tablewatch.monitor.sql import terms, user
+from tablewatch.monitor.sql import user
 from tablewatch.monitor.sql.stability import is_stable
 
 _NOT_TABLES = "^(Kafka|RabbitMQ|NATS|FileLog|S3Queue|AzureQueue|Null|Set)$"
@@ -42,7 +42,7 @@ class ClickHouseEngine(SurveyedEngine[ClickHouseSource], ShowsViews):
         """With no schema, those of the URL's database if it names one."""
         wanted = "NOT IN ('system', 'information_schema')"
         if schema := schema or self.source.database:
-            wanted = f"= {terms.text(self.source.dialect, schema.lower())}"
+            wanted = f"= {self.literal(schema.lower())}"
         return self.fetch(
             f"SELECT database, name FROM system.tables WHERE lower(database) {wanted}"
             f" AND NOT startsWith(name, '.') AND NOT match(engine, '{_NOT_TABLES}')"
@@ -59,10 +59,9 @@ class ClickHouseEngine(SurveyedEngine[ClickHouseSource], ShowsViews):
                 yield CatalogColumn(path, kind, name, _plain(type_), bool(is_key))
 
     def view_definitions(self, views: Sequence[str]) -> dict[str, str]:
-        paths = {path: view for view in views if (path := self._path(view))}
-        return {
-            paths[path]: sql for path, [[sql]] in self._rows("as_select", "tables", paths).items()
-        }
+        paths = self.paths_of(views)
+        rows = self._rows("as_select", "tables", paths)
+        return {paths[path]: sql for path, [[sql]] in rows.items()}
 
     def survey(self, found: Sequence[FoundTable], at: datetime) -> Surveys:
         own = self._definitions([each.path for each in found])
@@ -118,9 +117,8 @@ class ClickHouseEngine(SurveyedEngine[ClickHouseSource], ShowsViews):
         )
 
     def _relation(self, found: FoundTable, final: bool) -> str:
-        dialect = self.source.dialect
-        table = terms.quote(dialect, *found.path)
-        columns = ", ".join(terms.quote(dialect, field.name) for field in found.schema.fields)
+        table = self.quote(*found.path)
+        columns = ", ".join(self.quote(field.name) for field in found.schema.fields)
         return f"(SELECT {columns} FROM {table} FINAL)" if final else table
 
     def _definitions(self, paths: Collection[TablePath]) -> dict[TablePath, Definition]:
@@ -136,7 +134,7 @@ class ClickHouseEngine(SurveyedEngine[ClickHouseSource], ShowsViews):
             return defaultdict(list)
         return self.fetch_by_table(
             f"SELECT database, {name}, {columns} FROM system.{system_table}"
-            f" WHERE {among(paths, 'database', name, self.source.dialect)} {rest}"
+            f" WHERE {self.among(paths, 'database', name)} {rest}"
         )
 
 

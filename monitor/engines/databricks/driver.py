@@ -66,4 +66,5 @@ class DatabricksDriver(Driver[DatabricksSource]):
         name, said = named.groups()
         if "TIMEOUT" in name:
             return self.timed_out()
-        return Fault(BadQuery, said, f" ({name})", not _ABOUT_THE_STATEMENT.fullmatch(name))
+        may_quote_rows = not _ABOUT_THE_STATEMENT.fullmatch(name)
+        return Fault(BadQuery, said, f" ({name})", may_quote_rows)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import groupby
 from typing import Any
 
 from tablewatch.checks.table import Table
@@ -12,7 +11,7 @@ from tablewatch.monitor.engines.databricks.workspace import Missing, workspace_o
 from tablewatch.monitor.engines.engine import Costs, Layouts, Row
 from tablewatch.monitor.engines.server.catalog import CatalogColumn, TablePath
 from tablewatch.monitor.engines.source import EngineState
-from tablewatch.monitor.engines.warehouse.dependencies import Entry
+from tablewatch.monitor.engines.warehouse.dependencies import SchemaEntry
 from tablewatch.monitor.engines.warehouse.engine import WarehouseEngine
 from tablewatch.monitor.engines.warehouse.state import WarehouseState
 from tablewatch.monitor.model.errors import Asleep, BadQuery, Unreachable
@@ -57,9 +56,6 @@ class DatabricksEngine(WarehouseEngine[DatabricksSource]):
         schemas = [schema.lower()] if schema else self.list_schemas()
         return [(s, table["name"]) for s in schemas for table in self._tables(s, columns=False)]
 
-    def lookups(self, paths: Sequence[TablePath]) -> Iterable[Sequence[TablePath]]:
-        return [list(group) for _, group in groupby(paths, key=lambda path: path.schema)]
-
     def list_columns(self, paths: Sequence[TablePath]) -> Iterator[CatalogColumn]:
         schema = paths[0].schema.lower()
         for table in self._tables(schema):
@@ -68,7 +64,7 @@ class DatabricksEngine(WarehouseEngine[DatabricksSource]):
                 is_key = column.get("partition_index") is not None
                 yield CatalogColumn(path, None, column["name"], column["type_text"], is_key)
 
-    def list_entries(self, schema: str) -> dict[str, Entry]:
+    def list_entries(self, schema: str) -> dict[str, SchemaEntry]:
         return {table["name"]: _entry(schema, table) for table in self._tables(schema)}
 
     def read_versions(self, paths: Sequence[TablePath], at: datetime) -> dict[TablePath, object]:
@@ -99,10 +95,10 @@ class DatabricksEngine(WarehouseEngine[DatabricksSource]):
             return []
 
 
-def _entry(schema: str, table: dict[str, Any]) -> Entry:
+def _entry(schema: str, table: dict[str, Any]) -> SchemaEntry:
     kind = table["table_type"]
     is_delta = kind in _WITH_HISTORY and table.get("data_source_format") == "DELTA"
-    return Entry(
+    return SchemaEntry(
         TablePath(schema, table["name"]),
         table["table_id"],
         versioned=is_delta and not table.get("row_filter"),  # a filter may read other tables

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, SecretStr, model_validator
 
 from tablewatch.checks.fields import Text
 from tablewatch.checks.traits import ReadPolicy, SourceTraits
-from tablewatch.monitor.engines.warehouse.settings import Address, WarehouseSource
+from tablewatch.monitor.engines.warehouse.settings import ServerUrl, WarehouseSource
 from tablewatch.monitor.sql.dialects.databricks import DatabricksDialect
 
 
@@ -27,7 +27,7 @@ class DatabricksSource(WarehouseSource):
     """One catalog of a Databricks workspace, and the SQL warehouse that reads it."""
 
     type: Literal["databricks"]
-    host: Address
+    host: ServerUrl
     http_path: Annotated[Text, AfterValidator(_warehouse_path)]
     catalog: Annotated[Text, AfterValidator(_unity_catalog)]
     client_id: Text | None = None

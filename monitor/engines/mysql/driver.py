@@ -12,7 +12,6 @@ from tablewatch.monitor.engines.mysql.settings import MySQLSource
 from tablewatch.monitor.engines.server.driver import (
     CONNECT_SECONDS,
     LOCK_SECONDS,
-    LOCKED,
     TAG,
     Driver,
     Fault,
@@ -21,7 +20,8 @@ from tablewatch.monitor.model.errors import BadQuery, Overlapped, SourceError
 
 _LOST = (0, 1040, 1045, 1047, 1049, 1053, 1152, 1927, 4031, *range(2000, 3000))
 _TIMED_OUT = (1969, 3024)
-_ALTERED = (1213, 1412)
+_LOCKED, _DEADLOCK, _KILLED, _ALTERED = 1205, 1213, 1317, 1412
+_KINDS = {_DEADLOCK: Overlapped, _ALTERED: Overlapped, _KILLED: SourceError}
 _ABOUT_THE_STATEMENT = (1044, 1054, 1142, 1143, 1146, 1267, 1305, 1356, 1370, 1449, 1792)
 """Errors that are known to quote no row."""
 
@@ -42,10 +42,8 @@ class MySQLDriver(Driver[MySQLSource]):
         if is_mariadb(connection.get_server_info()):
             collation, own = "utf8mb4_nopad_bin", f"max_statement_time = {seconds}"
         else:
-            collation = "utf8mb4_0900_bin"
-            own = (
-                f"max_execution_time = {ceil(seconds * 1000)}, information_schema_stats_expiry = 0"
-            )
+            collation, own = "utf8mb4_0900_bin", f"max_execution_time = {ceil(seconds * 1000)}"
+            own += ", information_schema_stats_expiry = 0"
         connection.query(
             f"SET NAMES utf8mb4 COLLATE {collation}, time_zone = '+00:00', sql_mode = '',"
             f" div_precision_increment = 30, lock_wait_timeout = {LOCK_SECONDS}, {own}"
@@ -74,12 +72,12 @@ class MySQLDriver(Driver[MySQLSource]):
         code, message = error.args if len(error.args) == 2 else (0, str(error))
         if code in _LOST or not isinstance(error, pymysql.Error):
             return self.unreachable(message or "the connection was lost")
-        if code == 1205:
-            return LOCKED
+        if code == _LOCKED:
+            return self.locked()
         if code in _TIMED_OUT:
             return self.timed_out()
-        kind = Overlapped if code in _ALTERED else SourceError if code == 1317 else BadQuery
-        return Fault(kind, message, f" (error {code})", code not in _ABOUT_THE_STATEMENT)
+        kind, may_quote_rows = _KINDS.get(code, BadQuery), code not in _ABOUT_THE_STATEMENT
+        return Fault(kind, message, f" (error {code})", may_quote_rows)
 
     def _log_in(self) -> "pymysql.Connection[Any]":
         source, login = self.source, self.source.login

@@ -1,6 +1,5 @@
 """The MySQL engine. Its signal is InnoDB's time of the last commit, which MariaDB lacks."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -8,12 +7,12 @@ from typing import NamedTuple
 from tablewatch.monitor.engines.engine import Row
 from tablewatch.monitor.engines.mysql.driver import MySQLDriver, is_mariadb
 from tablewatch.monitor.engines.mysql.settings import MySQLSource
-from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable, TablePath, among
+from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable, TablePath
 from tablewatch.monitor.engines.server.surveyed import SurveyedEngine, Surveys
 from tablewatch.monitor.engines.server.trust import LARGE_ROWS, Signal, Survey
 from tablewatch.monitor.engines.views import ShowsViews
-from tablewatch.monitor.sql import terms
 
+_PATH = ("TABLE_SCHEMA", "TABLE_NAME")
 _TOO_RECENT = timedelta(seconds=2)
 """A time has whole seconds, so another commit could yet be given the same one."""
 _SWAPS = "('Com_alter_table', 'Com_rename_table')"
@@ -41,15 +40,14 @@ class MySQLEngine(SurveyedEngine[MySQLSource], ShowsViews):
         """With no schema, those of the URL's database if it names one."""
         wanted = "NOT IN ('information_schema', 'mysql', 'performance_schema', 'sys')"
         if schema := schema or self.source.database:
-            wanted = f"= {terms.text(self.source.dialect, schema.lower())}"
+            wanted = f"= {self.literal(schema.lower())}"
         return self.fetch(
             "SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.TABLES"
             f" WHERE LOWER(TABLE_SCHEMA) {wanted}"
         )
 
     def list_columns(self, paths: Sequence[TablePath]) -> Iterator[CatalogColumn]:
-        lower = (path.lower() for path in paths)
-        wanted = among(lower, "LOWER(TABLE_SCHEMA)", "LOWER(TABLE_NAME)", self.source.dialect)
+        wanted = self.among_in_any_case(paths, *_PATH)
         views = self.fetch_by_table(
             f"SELECT TABLE_SCHEMA, TABLE_NAME FROM information_schema.VIEWS WHERE {wanted}"
         )
@@ -63,15 +61,16 @@ class MySQLEngine(SurveyedEngine[MySQLSource], ShowsViews):
 
     def view_definitions(self, views: Sequence[str]) -> dict[str, str]:
         """Each is empty without the grant SHOW VIEW."""
+        wanted = self.among_in_any_case(self.paths_of(views), *_PATH)
         return self.fetch_views(
             "SELECT TABLE_SCHEMA, TABLE_NAME, VIEW_DEFINITION FROM information_schema.VIEWS"
-            f" WHERE {self.paths_among(views, 'TABLE_SCHEMA', 'TABLE_NAME')}"
+            f" WHERE {wanted}"
         )
 
     def survey(self, found: Sequence[FoundTable], at: datetime) -> Surveys:
         [(version, now)] = self.fetch("SELECT VERSION(), NOW()")
         swaps = self.fetch(f"SHOW GLOBAL STATUS WHERE Variable_name IN {_SWAPS}")
-        wanted = among((f.path for f in found), "TABLE_SCHEMA", "TABLE_NAME", self.source.dialect)
+        wanted = self.among((f.path for f in found), *_PATH)
         partitions = self.fetch_by_table(
             "SELECT TABLE_SCHEMA, TABLE_NAME, PARTITION_NAME, CREATE_TIME, UPDATE_TIME, TABLE_ROWS"
             f" FROM information_schema.PARTITIONS WHERE {wanted}"
@@ -106,4 +105,4 @@ def _plain(type_: str) -> str:
     if type_.startswith(("enum(", "set(")):
         return type_.partition("(")[0]
     type_ = type_.removesuffix(" zerofill")
-    return re.sub(" unsigned$", "", type_) if "int" not in type_ else type_
+    return type_ if "int" in type_ else type_.removesuffix(" unsigned")

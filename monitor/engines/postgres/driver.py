@@ -13,7 +13,6 @@ from tablewatch.monitor.engines.postgres.settings import PostgresSource
 from tablewatch.monitor.engines.server.driver import (
     CONNECT_SECONDS,
     LOCK_SECONDS,
-    LOCKED,
     TAG,
     Driver,
     Fault,
@@ -86,7 +85,7 @@ class PostgresDriver(Driver[PostgresSource]):
         if not code or code.startswith(("08", "28", "3D", "57P")):
             return self.unreachable(message)
         if code == "55P03":
-            return LOCKED
+            return self.locked()
         if code in ("40001", "40P01"):  # a standby that must replay a write, or a deadlock
             return Fault(Overlapped, message, f" ({code})", may_quote_rows=False)
         if code == "57014" and "timeout" in message:
@@ -94,6 +93,6 @@ class PostgresDriver(Driver[PostgresSource]):
         advice = ""
         if "row-level security" in message:
             advice = "; give the role BYPASSRLS, or watch a view that its owner can read whole"
-        is_about_rows = not code.startswith(("42", "0A", "25", "53", "54", "55", "57"))
+        may_quote_rows = not code.startswith(("42", "0A", "25", "53", "54", "55", "57"))
         kind = SourceError if code.startswith(("53", "57", "58", "XX")) else BadQuery
-        return Fault(kind, message, f"{advice} ({code})", is_about_rows)
+        return Fault(kind, message, f"{advice} ({code})", may_quote_rows)

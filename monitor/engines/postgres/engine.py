@@ -13,7 +13,7 @@ from tablewatch.monitor.engines.postgres import catalog
 from tablewatch.monitor.engines.postgres.catalog import Member, Status
 from tablewatch.monitor.engines.postgres.driver import PostgresDriver
 from tablewatch.monitor.engines.postgres.settings import PostgresSource
-from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable, TablePath, among
+from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable, TablePath
 from tablewatch.monitor.engines.server.refreshes import observe_refreshes
 from tablewatch.monitor.engines.server.surveyed import SurveyedEngine, Surveys
 from tablewatch.monitor.engines.server.trust import Signal, Survey
@@ -39,22 +39,22 @@ class PostgresEngine(SurveyedEngine[PostgresSource], ShowsViews):
         return self.fetch(catalog.TABLES)
 
     def list_columns(self, paths: Sequence[TablePath]) -> Iterator[CatalogColumn]:
-        lower = {path.lower() for path in paths}.union(paths)  # only ASCII is sure to be folded
-        wanted = " OR ".join(
-            among(sorted(lower), schema, name, self.source.dialect)
-            for schema, name in (("nspname", "relname"), ("lower(nspname)", "lower(relname)"))
-        )
-        rows = self.fetch(catalog.COLUMNS.format(wanted=f"({wanted})"))
+        spellings = sorted(
+            {*paths, *map(TablePath.lower, paths)}
+        )  # only ASCII is sure to be folded
+        exact = self.among(spellings, "nspname", "relname")
+        folded = self.among(spellings, "lower(nspname)", "lower(relname)")
+        rows = self.fetch(catalog.COLUMNS.format(wanted=f"({exact} OR {folded})"))
         for schema, table, kind, name, type_, is_key in rows:
             yield CatalogColumn(TablePath(schema, table), _KINDS.get(kind), name, type_, is_key)
 
     def view_definitions(self, views: Sequence[str]) -> dict[str, str]:
-        wanted = self.paths_among(views, "nspname", "relname")
+        wanted = self.among_in_any_case(self.paths_of(views), "nspname", "relname")
         return self.fetch_views(catalog.DEFINITIONS.format(wanted=wanted))
 
     def survey(self, found: Sequence[FoundTable], at: datetime) -> Surveys:
         status = self._status()
-        wanted = among((each.path for each in found), "nspname", "relname", self.source.dialect)
+        wanted = self.among((each.path for each in found), "nspname", "relname")
         rows = self.fetch_by_table(catalog.MEMBERS.format(wanted=wanted))
         members = {each.path: list(map(Member._make, rows[each.path])) for each in found}
         views = {

@@ -81,7 +81,7 @@ class FoundTable:
         """Of the values from `low` up to `high`. An end that is no time is left open."""
         first, after = self.span_of(low), self.span_of(high)
         span = Span(first.start, END if after == ALL else after.start)
-        return ALL if span[:2] == ALL[:2] else span
+        return ALL if span.is_all_time else span
 
 
 class Catalog:
@@ -103,15 +103,6 @@ class Catalog:
         schema = terms.schema_of(tuple((c.name, c.type) for c in columns), self._dialect.name)
         keys = tuple(column.name for column in columns if column.is_key)
         return FoundTable(table, path, columns[0].kind, schema, keys)
-
-
-def among(paths: Iterable[TablePath], schema: str, name: str, dialect: Dialect) -> str:
-    """A condition that the SQL expressions `schema` and `name` hold one of `paths`."""
-    by_schema = defaultdict(list)
-    for path in paths:
-        by_schema[terms.text(dialect, path.schema)].append(terms.text(dialect, path.name))
-    each = (f"{schema} = {key} AND {name} IN ({', '.join(v)})" for key, v in by_schema.items())
-    return f"({' OR '.join(each)})"
 
 
 def in_bulk(

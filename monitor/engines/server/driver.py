@@ -31,9 +31,6 @@ class Fault(NamedTuple):
     """Unless the error is known to quote none, whatever may be a value is cut from the message."""
 
 
-LOCKED = Fault(Busy, f"a writer has kept the table locked for {LOCK_SECONDS} s", "", False)
-
-
 def is_lost(error: BaseException | None) -> bool:
     """Whether the server is out of reach, and not just a table in a writer's hands."""
     return isinstance(error, Unreachable) and not isinstance(error, Busy)
@@ -65,6 +62,10 @@ class Driver(ABC, Generic[S]):
 
     def timed_out(self) -> Fault:
         return Fault(TimedOut, self.source.timeout_message, may_quote_rows=False)
+
+    def locked(self) -> Fault:
+        message = f"a writer has kept the table locked for {LOCK_SECONDS} s"
+        return Fault(Busy, message, may_quote_rows=False)
 
     def fetch(self, cursor: Any, sql: str) -> Sequence[Row]:
         cursor.execute(sql)

@@ -23,7 +23,6 @@ from tablewatch.monitor.engines.server.catalog import (
     CatalogColumn,
     FoundTable,
     TablePath,
-    among,
     in_bulk,
 )
 from tablewatch.monitor.engines.server.driver import Driver, S, is_lost
@@ -81,8 +80,7 @@ class ServerEngine(Engine[S]):
 
     def layout(self, found: FoundTable, at: datetime, cost: Cost | None) -> Layout:
         """By default nothing tells that a table is unchanged, so every pass reads it."""
-        relation = terms.quote(self.source.dialect, *found.path)
-        return Layout(relation, Facts(found.schema), kind=found.kind)
+        return Layout(self.quote(*found.path), Facts(found.schema), kind=found.kind)
 
     def names(self, glob: str = "*") -> list[str]:
         literal = re.match(r'([^.*?"]+)\.', glob)
@@ -104,7 +102,7 @@ class ServerEngine(Engine[S]):
             found = self._find(tables, at)
             errors = {name: e for name, e in found.items() if isinstance(e, SourceError)}
             present = [each for each in found.values() if isinstance(each, FoundTable)]
-            return {**errors, **layouts(present)} if present else {**errors}
+            return {**errors, **(layouts(present) if present else {})}
 
     def measure(self, scans: Sequence[Scan], advance: Advance) -> list[ScanResult]:
         statements = [slices(scan) if self.row_store else [[scan]] for scan in scans]
@@ -135,6 +133,28 @@ class ServerEngine(Engine[S]):
 
     def fetch(self, sql: str) -> Sequence[Row]:
         return self._pool.fetch(sql)
+
+    def literal(self, text: str) -> str:
+        return terms.text(self.source.dialect, text)
+
+    def quote(self, *path: str) -> str:
+        """A table or a schema in SQL."""
+        return terms.quote(self.source.dialect, *path)
+
+    def among(self, paths: Iterable[TablePath], schema: str, name: str) -> str:
+        """A condition that the SQL expressions `schema` and `name` hold one of `paths`."""
+        by_schema = defaultdict(list)
+        for path in paths:
+            by_schema[self.literal(path.schema)].append(self.literal(path.name))
+        each = (f"{schema} = {key} AND {name} IN ({', '.join(v)})" for key, v in by_schema.items())
+        return f"({' OR '.join(each)})"
+
+    def among_in_any_case(self, paths: Iterable[TablePath], schema: str, name: str) -> str:
+        return self.among(map(TablePath.lower, paths), f"LOWER({schema})", f"LOWER({name})")
+
+    def paths_of(self, tables: Iterable[str]) -> dict[TablePath, str]:
+        """The names that are those of a table in a schema, by their paths."""
+        return {path: name for name in tables if (path := self._path(name))}
 
     def fetch_by_table(self, sql: str) -> defaultdict[TablePath, list[Row]]:
         """The rest of each row, by the schema and the table's name that it starts with."""
@@ -199,11 +219,6 @@ class ServerEngine(Engine[S]):
                 columns += answer[0]
                 errors |= answer[1]
         return columns, errors
-
-    def paths_among(self, tables: Iterable[str], schema: str, name: str) -> str:
-        """A condition that a catalog's two columns name one of these tables, in any case."""
-        paths = (path.lower() for table in tables if (path := self._path(table)))
-        return among(paths, f"LOWER({schema})", f"LOWER({name})", self.source.dialect)
 
     def _path(self, name: str) -> TablePath | None:
         parts, default = names.split(name), self.source.traits.default_schema

@@ -10,7 +10,7 @@ from tablewatch.checks.periods import from_millis, to_millis
 from tablewatch.monitor.engines.layout import digest
 from tablewatch.monitor.engines.source import EngineState
 
-_UNKNOWN_INTERVAL = timedelta(hours=12)
+UNKNOWN_INTERVAL = timedelta(hours=12)
 """Freshness allows three intervals, so a view that is refreshed daily raises no alarm."""
 _FEWEST_REFRESHES, _MOST_REFRESHES = 4, 30
 _SETTLING = timedelta(minutes=1)
@@ -73,5 +73,5 @@ def _next(
 
 def _interval(seen: _Seen) -> timedelta:
     if len(seen.refreshes) < _FEWEST_REFRESHES:
-        return _UNKNOWN_INTERVAL
+        return UNKNOWN_INTERVAL
     return timedelta(milliseconds=max(b - a for a, b in pairwise(seen.refreshes)))

@@ -16,7 +16,6 @@ from tablewatch.monitor.engines.server.driver import S
 from tablewatch.monitor.engines.server.engine import ServerEngine
 from tablewatch.monitor.engines.server.trust import Pace, Survey, Trust
 from tablewatch.monitor.model.errors import SourceError
-from tablewatch.monitor.sql import terms
 
 Surveys = Mapping[str, Survey | SourceError]
 
@@ -32,8 +31,7 @@ class SurveyedEngine(ServerEngine[S]):
 
     def outline(self, found: FoundTable, size: int | None) -> Layout:
         """The start of a survey's layout."""
-        relation = terms.quote(self.source.dialect, *found.path)
-        times = found.time_keys
+        relation, times = self.quote(*found.path), found.time_keys
         setting = {"column": names.join(times[0]), "every": "day"} if times else {}
         return Layout(relation, Facts(found.schema), size=size, kind=found.kind, partition=setting)
 
@@ -51,11 +49,11 @@ class SurveyedEngine(ServerEngine[S]):
 
     def _fingerprinted(self, found: Sequence[FoundTable], trust: Trust) -> Layouts:
         answers = self.survey(found, trust.at)
-        recounted = {f.table.name for f in found if any(c.reports_losses for c in f.table.checks)}
-        surveys = {
-            name: replace(each, recounts=name in recounted)
-            for name, each in answers.items()
-            if isinstance(each, Survey)
-        }
-        errors = {name: each for name, each in answers.items() if isinstance(each, SourceError)}
+        surveys, errors = {}, {}
+        for table in (each.table for each in found):
+            if isinstance(answer := answers[table.name], Survey):
+                recounts = any(check.reports_losses for check in table.checks)
+                surveys[table.name] = replace(answer, recounts=recounts)
+            else:
+                errors[table.name] = answer
         return {**errors, **trust.layouts(surveys, self.state)}

@@ -71,7 +71,7 @@ class Survey:
         return is_huge if self.prunes else self.is_large
 
 
-class _Issue(NamedTuple):
+class _Stamp(NamedTuple):
     """A fingerprint, and the circumstances in which it was given out."""
 
     fingerprint: str
@@ -86,8 +86,8 @@ class _Issue(NamedTuple):
 class _Note(NamedTuple):
     """What is kept of a piece between passes."""
 
-    judged: _Issue
-    history: _Issue
+    judged: _Stamp
+    history: _Stamp
     last_signal: str | None
 
 
@@ -105,7 +105,7 @@ class Trust:
         layouts, changes = {}, {}
         for name, survey in surveys.items():
             stored = {
-                piece: _Note(_Issue(*judged), _Issue(*history), last_signal)
+                piece: _Note(_Stamp(*judged), _Stamp(*history), last_signal)
                 for piece, (judged, history, last_signal) in before.get(_key(name), {}).items()
             }
             noted = {
@@ -125,44 +125,46 @@ class Trust:
 
     def _note(self, last: _Note | None, signal: Signal, survey: Survey) -> _Note:
         commits = None if survey.commits is None else digest(survey.commits)
-        said = commits if signal.value is None else digest(signal.value)
+        reading = commits if signal.value is None else digest(signal.value)
         if last and (
-            self._holds(last.judged, said, commits, survey) or self._waits(last, said, survey)
+            self._holds(last.judged, reading, commits, survey) or self._waits(last, reading, survey)
         ):
             judged = last.judged
         else:
-            judged = _Issue(token_hex(8), to_millis(self.at), said, commits)
+            judged = _Stamp(token_hex(8), to_millis(self.at), reading, commits)
         removals = None if signal.removals is None else digest(signal.removals)
         if last and self._keeps_history(last.history, judged, removals, survey):
-            return _Note(judged, last.history, said)
-        return _Note(judged, _Issue(judged.fingerprint, to_millis(self.at), removals), said)
+            return _Note(judged, last.history, reading)
+        return _Note(judged, _Stamp(judged.fingerprint, to_millis(self.at), removals), reading)
 
-    def _holds(self, issue: _Issue, said: str | None, commits: str | None, survey: Survey) -> bool:
+    def _holds(
+        self, stamp: _Stamp, reading: str | None, commits: str | None, survey: Survey
+    ) -> bool:
         """Whether the piece is believed to be unchanged."""
-        if said is None or said != issue.signal:
+        if reading is None or reading != stamp.signal:
             return False
-        if commits is not None and commits == issue.commits:
+        if commits is not None and commits == stamp.commits:
             return True
         if not survey.lagging:
-            return issue.age(self.at) < self.pace.current
+            return stamp.age(self.at) < self.pace.current
         bound = self.pace.history if survey.is_costly else self.pace.lagging
-        return self.routine and issue.age(self.at) < bound
+        return self.routine and stamp.age(self.at) < bound
 
-    def _waits(self, last: _Note, said: str | None, survey: Survey) -> bool:
+    def _waits(self, last: _Note, reading: str | None, survey: Survey) -> bool:
         """Whether a change is left unread until the writing stops, or the pace allows."""
-        is_being_written = said is None or said != last.last_signal
+        is_being_written = reading is None or reading != last.last_signal
         is_recent = last.judged.age(self.at) < self.pace.written
         return self.routine and survey.is_costly and is_being_written and is_recent
 
     def _keeps_history(
-        self, issue: _Issue, judged: _Issue, removals: str | None, survey: Survey
+        self, stamp: _Stamp, judged: _Stamp, removals: str | None, survey: Survey
     ) -> bool:
         """Whether the old partitions are left unread. A command needs proof that none shrank."""
-        if issue.fingerprint == judged.fingerprint:
+        if stamp.fingerprint == judged.fingerprint:
             return True
-        if not survey.is_large or issue.age(self.at) >= self.pace.history:
+        if not survey.is_large or stamp.age(self.at) >= self.pace.history:
             return False
-        only_grew = removals is not None and removals == issue.signal and not survey.lagging
+        only_grew = removals is not None and removals == stamp.signal and not survey.lagging
         return self.routine or only_grew or not survey.recounts
 
 

@@ -93,9 +93,9 @@ class SnowflakeDriver(Driver[SnowflakeSource]):
         kind = SourceError if code == _CANCELLED else BadQuery
         compiling = re.match(r"SQL (compilation|access control) error: ", message)
         note = f" (error {code:06}, query {getattr(error, 'sfqid', None)})"
-        return Fault(
-            kind, message[compiling.end() :] if compiling else message, note, not compiling
-        )
+        if compiling:
+            return Fault(kind, message[compiling.end() :], note, may_quote_rows=False)
+        return Fault(kind, message, note)
 
     def _credentials(self) -> dict[str, Any]:
         source = self.source

@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import groupby
 from typing import Any
 
 from tablewatch.checks.evidence import Refresh
@@ -16,11 +15,10 @@ from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable,
 from tablewatch.monitor.engines.snowflake.driver import SnowflakeDriver
 from tablewatch.monitor.engines.snowflake.masks import masked_columns
 from tablewatch.monitor.engines.snowflake.settings import SnowflakeSource, stored_name
-from tablewatch.monitor.engines.warehouse.dependencies import Entry
+from tablewatch.monitor.engines.warehouse.dependencies import SchemaEntry
 from tablewatch.monitor.engines.warehouse.engine import WarehouseEngine
 from tablewatch.monitor.engines.warehouse.state import WarehouseState
 from tablewatch.monitor.model.errors import BadQuery, Unreachable
-from tablewatch.monitor.sql import terms
 
 Shown = Mapping[str, Any]
 MOST_SHOWN = 10_000
@@ -44,7 +42,7 @@ class SnowflakeEngine(WarehouseEngine[SnowflakeSource]):
 
     def read_state(self) -> WarehouseState:
         name = stored_name(self.source.warehouse)
-        for row in self._show(f"WAREHOUSES LIKE {self._text(name)}"):
+        for row in self._show(f"WAREHOUSES LIKE {self.literal(name)}"):
             if row["name"] == name:
                 idle_timeout = timedelta(seconds=int(row["auto_suspend"] or 0))
                 return WarehouseState(row["state"] in ("STARTED", "RESIZING"), idle_timeout)
@@ -64,9 +62,6 @@ class SnowflakeEngine(WarehouseEngine[SnowflakeSource]):
             for row in self._show_all("OBJECTS", own)
         ]
 
-    def lookups(self, paths: Sequence[TablePath]) -> Iterable[Sequence[TablePath]]:
-        return [list(group) for _, group in groupby(paths, key=lambda path: path.schema)]
-
     def list_columns(self, paths: Sequence[TablePath]) -> Iterator[CatalogColumn]:
         wanted = {path.name.lower() for path in paths}
         for schema in self._schemas(paths[0].schema):
@@ -74,32 +69,28 @@ class SnowflakeEngine(WarehouseEngine[SnowflakeSource]):
                 path = TablePath(schema, row["table_name"])
                 yield CatalogColumn(path, None, row["column_name"], _type(row["data_type"]))
 
-    def list_entries(self, schema: str) -> dict[str, Entry]:
+    def list_entries(self, schema: str) -> dict[str, SchemaEntry]:
         tables = self._show_all("TABLES", schema)
         has_dynamic = any(row.get("is_dynamic") == "Y" for row in tables)
         dynamic = self._show_all("DYNAMIC TABLES", schema) if has_dynamic else []
         refreshes = {row["name"]: _refresh(row) for row in dynamic}
-        entries = [
-            Entry(
+        entries = {}
+        for row in tables:
+            entries[row["name"]] = SchemaEntry(
                 TablePath(schema, row["name"]),
                 str(row["created_on"]),
                 versioned=all(row.get(flag) != "Y" for flag in _UNVERSIONED),
                 rows=row["rows"],
                 refresh=refreshes.get(row["name"]),
             )
-            for row in tables
-        ]
-        entries += (
-            Entry(
-                TablePath(schema, row["name"]), str(row["created_on"]), view_sql=row["text"] or ""
-            )
-            for row in self._show_all("VIEWS", schema)
-        )
-        return {entry.path.name: entry for entry in entries}
+        for row in self._show_all("VIEWS", schema):
+            path, created = TablePath(schema, row["name"]), str(row["created_on"])
+            entries[row["name"]] = SchemaEntry(path, created, view_sql=row["text"] or "")
+        return entries
 
     def read_versions(self, paths: Sequence[TablePath], at: datetime) -> dict[TablePath, object]:
         def ask(paths: Sequence[TablePath]) -> Iterable[tuple[TablePath, object]]:
-            names = (self._text(self.quote(*path)) for path in paths)
+            names = (self.literal(self.quote(*path)) for path in paths)
             calls = ", ".join(f"SYSTEM$LAST_CHANGE_COMMIT_TIME({name})" for name in names)
             return zip(paths, self.fetch(f"SELECT {calls}")[0], strict=True)
 
@@ -107,8 +98,8 @@ class SnowflakeEngine(WarehouseEngine[SnowflakeSource]):
         return {path: token for path, token in tokens if token is not None}
 
     def with_masks(
-        self, found: Sequence[FoundTable], entries: list[Entry], at: datetime
-    ) -> list[Entry]:
+        self, found: Sequence[FoundTable], entries: list[SchemaEntry], at: datetime
+    ) -> list[SchemaEntry]:
         def ask(table: FoundTable) -> list[str]:
             columns = self.fetch(f"DESCRIBE TABLE {self.quote(*table.path)}")
             return [column["name"] for (column,) in columns if column.get("policy name")]
@@ -141,15 +132,12 @@ class SnowflakeEngine(WarehouseEngine[SnowflakeSource]):
         page = self._show(command)
         rows = {row["name"]: row for row in page}
         while len(page) == MOST_SHOWN:
-            page = self._show(f"{command} FROM {self._text(page[-1]['name'])}")
+            page = self._show(f"{command} FROM {self.literal(page[-1]['name'])}")
             rows |= {row["name"]: row for row in page}
         return list(rows.values())
 
     def _show(self, what: str) -> list[Shown]:
         return [row for (row,) in self.fetch(f"SHOW {what}")]
-
-    def _text(self, value: str) -> str:
-        return terms.text(self.source.dialect, value)
 
 
 def _type(described: str) -> str:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, SecretStr, model_validator
 from tablewatch.checks.fields import Text
 from tablewatch.checks.traits import ReadPolicy, SourceTraits
 from tablewatch.monitor.engines.source import RelativePath
-from tablewatch.monitor.engines.warehouse.settings import Address, WarehouseSource
+from tablewatch.monitor.engines.warehouse.settings import ServerUrl, WarehouseSource
 from tablewatch.monitor.sql.dialects.snowflake import SnowflakeDialect
 
 
@@ -36,7 +36,7 @@ class SnowflakeSource(WarehouseSource):
     private_key_file: RelativePath | None = None
     private_key_passphrase: SecretStr | None = None
     token: SecretStr | None = None
-    endpoint: Address | None = None
+    endpoint: ServerUrl | None = None
 
     engine = "tablewatch.monitor.engines.snowflake.engine:SnowflakeEngine"
     extra = "snowflake"

@@ -74,10 +74,14 @@ class TrinoDriver(Driver[TrinoSource]):
         is_own_catalog = self.source.catalog.lower() in re.split(r"[\s'\"]", message)
         if name in _OF_THE_CLUSTER or (name == "CATALOG_NOT_FOUND" and is_own_catalog):
             return Fault(Unreachable, f"Trino at {address}: {message}", may_quote_rows=False)
-        is_ours = error.error_type == "USER_ERROR" and not re.search("KILLED|CANCELED", name)
-        kind = NoSuchTable if name == "TABLE_NOT_FOUND" else BadQuery if is_ours else SourceError
+        is_about_the_sql = error.error_type == "USER_ERROR" and not re.search(
+            "KILLED|CANCELED", name
+        )
+        kind = BadQuery if is_about_the_sql else SourceError
+        if name == "TABLE_NOT_FOUND":
+            kind = NoSuchTable
         may_quote_rows = not _ABOUT_THE_STATEMENT.fullmatch(name)
-        advice = '; check "format" and "where"' if is_ours and may_quote_rows else ""
+        advice = '; check "format" and "where"' if is_about_the_sql and may_quote_rows else ""
         return Fault(kind, message, f"{advice} ({name}, query {error.query_id})", may_quote_rows)
 
 

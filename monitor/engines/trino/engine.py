@@ -10,7 +10,7 @@ from tablewatch.checks.evidence import Facts
 from tablewatch.monitor.engines.engine import Row
 from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.engines.packing import packed
-from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable, TablePath, among
+from tablewatch.monitor.engines.server.catalog import CatalogColumn, FoundTable, TablePath
 from tablewatch.monitor.engines.server.engine import ServerEngine
 from tablewatch.monitor.engines.source import EngineState
 from tablewatch.monitor.engines.trino import hive_tables
@@ -18,11 +18,10 @@ from tablewatch.monitor.engines.trino.driver import NoSuchTable, TrinoDriver
 from tablewatch.monitor.engines.trino.flags import ReadyFlags
 from tablewatch.monitor.engines.trino.iceberg_tables import IcebergTable
 from tablewatch.monitor.engines.trino.settings import TrinoSource
-from tablewatch.monitor.engines.trino.target import Target, quote
+from tablewatch.monitor.engines.trino.table import TrinoTable, quote
 from tablewatch.monitor.engines.views import ShowsViews
 from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.model.runs import Cost
-from tablewatch.monitor.sql import terms
 
 _MOST_PER_LOOKUP = 100
 """Asked about more tables than this, Trino opens every table of their schema."""
@@ -45,7 +44,7 @@ class TrinoEngine(ServerEngine[TrinoSource], ShowsViews):
         return f"catalog {self._catalog}"
 
     def list_tables(self, schema: str | None) -> Iterable[Row]:
-        wanted = f"= {self._text(schema.lower())}" if schema else "<> 'information_schema'"
+        wanted = f"= {self.literal(schema.lower())}" if schema else "<> 'information_schema'"
         return self.fetch(
             f"SELECT table_schema, table_name FROM {self._information('tables')}"
             f" WHERE table_schema {wanted}"
@@ -56,8 +55,7 @@ class TrinoEngine(ServerEngine[TrinoSource], ShowsViews):
             yield from packed(dict.fromkeys(in_schema, 1), _MOST_PER_LOOKUP)
 
     def list_columns(self, paths: Sequence[TablePath]) -> Iterator[CatalogColumn]:
-        lower = (path.lower() for path in paths)
-        wanted = among(lower, "table_schema", "table_name", self.source.dialect)
+        wanted = self._among(paths)
         rows = self.fetch(
             "SELECT table_schema, table_name, table_type, column_name, data_type, extra_info"
             " FROM (SELECT *, extra_info"  # a hidden column
@@ -75,17 +73,17 @@ class TrinoEngine(ServerEngine[TrinoSource], ShowsViews):
         return self._catalog
 
     def view_definitions(self, views: Sequence[str]) -> dict[str, str]:
-        paths = [path.lower() for view in views if (path := self._path(view))]
-        wanted = among(paths, "table_schema", "table_name", self.source.dialect)
         return self.fetch_views(
             "SELECT table_schema, table_name, view_definition"
-            f" FROM {self._information('views')} WHERE {wanted}"
+            f" FROM {self._information('views')} WHERE {self._among(self.paths_of(views))}"
         )
 
     def layout(self, found: FoundTable, at: datetime, cost: Cost | None) -> Layout:
         """With no `cost`, opens none of the table's files."""
         table, kind = found.table, found.kind
-        target = Target(table, (self._catalog, *found.path), found.schema, found.keys, self.fetch)
+        target = TrinoTable(
+            table, (self._catalog, *found.path), found.schema, found.keys, self.fetch
+        )
         connector = None if kind else self._connector
         flag = table.partition and table.partition.ready_flag
         if flag and connector != "hive":
@@ -108,12 +106,13 @@ class TrinoEngine(ServerEngine[TrinoSource], ShowsViews):
     def _connector(self) -> str | None:
         rows = self.fetch(
             "SELECT connector_name FROM system.metadata.catalogs"
-            f" WHERE catalog_name = {self._text(self._catalog)}"
+            f" WHERE catalog_name = {self.literal(self._catalog)}"
         )
         return rows[0][0] if rows else None
 
+    def _among(self, paths: Iterable[TablePath]) -> str:
+        """With bare columns, or Trino would open every table to compare its name."""
+        return self.among(map(TablePath.lower, paths), "table_schema", "table_name")
+
     def _information(self, view: str) -> str:
         return quote(self._catalog, "information_schema", view)
-
-    def _text(self, value: str) -> str:
-        return terms.text(self.source.dialect, value)

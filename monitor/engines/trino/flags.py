@@ -8,7 +8,7 @@ from urllib.parse import quote as escape
 from tablewatch.monitor.engines.hive import Keys
 from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.engines.trino.hive_tables import time_keys
-from tablewatch.monitor.engines.trino.target import Target, quote
+from tablewatch.monitor.engines.trino.table import TrinoTable, quote
 from tablewatch.monitor.model.errors import SourceError, missing_extra
 
 
@@ -18,7 +18,7 @@ class ReadyFlags:
     def __init__(self) -> None:
         self._seen: set[str] = set()
 
-    def mark(self, target: Target, layout: Layout, flag: str, at: datetime) -> Layout:
+    def mark(self, target: TrinoTable, layout: Layout, flag: str, at: datetime) -> Layout:
         if not time_keys(target):
             raise SourceError('"ready_flag" needs a "partition" on the table\'s partition keys')
         with missing_extra("cloud", SourceError):
@@ -57,12 +57,10 @@ class ReadyFlags:
 
 def _spellings(keys: Keys) -> set[str]:
     """Trino reports the integer key in `month=01` as 1."""
-    return {
-        "/".join(
-            f"{key}={escape(value.zfill(width * value.isdecimal()), safe=' +,@')}"
-            if value is not None
-            else f"{key}=__HIVE_DEFAULT_PARTITION__"
-            for key, value in keys.items()
-        )
-        for width in (1, 2)
-    }
+    return {"/".join(f"{k}={_in_path(v, digits)}" for k, v in keys.items()) for digits in (1, 2)}
+
+
+def _in_path(value: str | None, digits: int) -> str:
+    if value is None:
+        return "__HIVE_DEFAULT_PARTITION__"
+    return value.zfill(digits) if value.isdecimal() else escape(value, safe=" +,@")

@@ -13,16 +13,20 @@ from tablewatch.monitor.engines import hive
 from tablewatch.monitor.engines.engine import Row
 from tablewatch.monitor.engines.layout import Layout, Piece, digest
 from tablewatch.monitor.engines.trino.settings import TrinoSource
-from tablewatch.monitor.engines.trino.target import Target, quote
+from tablewatch.monitor.engines.trino.table import TrinoTable, quote
 from tablewatch.monitor.model.runs import Cost
 from tablewatch.monitor.sql import terms
 from tablewatch.monitor.sql.table_sql import RELATION, TableSql
 
+_TOTALS = (
+    'coalesce(sum("$rows"), 0), checksum(ROW("$path", "$file_modified_time", "$rows")),'
+    ' max("$file_modified_time")'
+)
 _SAMPLE = 500
 """How many partitions show what the keys look like."""
 
 
-def outline(target: Target) -> Layout:
+def outline(target: TrinoTable) -> Layout:
     """One piece for each value of the time keys, holding those keys as its `files`."""
     layout = Layout(target.relation(), Facts(target.schema))
     if not target.keys:
@@ -35,7 +39,7 @@ def outline(target: Target) -> Layout:
     return replace(layout, pieces=pieces, partition=hive.setting_for(partitions))
 
 
-def with_census(target: Target, layout: Layout, at: datetime, cost: Cost) -> Layout:
+def with_census(target: TrinoTable, layout: Layout, at: datetime, cost: Cost) -> Layout:
     """Counts the rows of the partitions being judged, and fingerprints their files.
 
     It is one query that reads no column, and it spares the checks that do from reading a
@@ -65,7 +69,7 @@ def with_census(target: Target, layout: Layout, at: datetime, cost: Cost) -> Lay
     return replace(layout, facts=facts, pieces=list(map(counted, layout.pieces)))
 
 
-def time_keys(target: Target) -> tuple[str, ...]:
+def time_keys(target: TrinoTable) -> tuple[str, ...]:
     """The partition keys up to the last that tells the time; none if the keys do not tell it."""
     partition = target.table.partition
     columns = {column.lower() for column in partition.time.columns} if partition else set()
@@ -74,20 +78,18 @@ def time_keys(target: Target) -> tuple[str, ...]:
     return target.keys[: max(map(target.keys.index, columns)) + 1]
 
 
-def _census(target: Target, rows: exp.Select, keys: tuple[str, ...]) -> str:
+def _census(target: TrinoTable, rows: exp.Select, keys: tuple[str, ...]) -> str:
     source = terms.render(rows.select("1"), TrinoSource.dialect).removeprefix("SELECT 1")
     source = source.replace(RELATION, target.relation())
-    grouped = "".join(f", {quote(key)}" for key in keys)
-    files = f'"$path", "$file_modified_time"{grouped}'
+    files = ", ".join(map(quote, ("$path", "$file_modified_time", *keys)))
+    selected = f"{_TOTALS}, {_texts(keys)}" if keys else _TOTALS
     return (
-        'SELECT coalesce(sum("$rows"), 0), checksum(ROW("$path", "$file_modified_time", "$rows")),'
-        f' max("$file_modified_time"){", " * bool(keys)}{_texts(keys)}'
-        f' FROM (SELECT {files}, count(*) AS "$rows"{source} GROUP BY {files})'
-        f" GROUP BY ({grouped.removeprefix(', ')})"
+        f'SELECT {selected} FROM (SELECT {files}, count(*) AS "$rows"{source} GROUP BY {files})'
+        f" GROUP BY ({', '.join(map(quote, keys))})"
     )
 
 
-def _setting(target: Target) -> dict[str, Any]:
+def _setting(target: TrinoTable) -> dict[str, Any]:
     order = ", ".join(f"{number + 1} DESC" for number in range(len(target.keys)))
     listed = target.fetch(
         f"SELECT {_texts(target.keys)} FROM {target.relation('$partitions')}"

@@ -10,7 +10,7 @@ from tablewatch.monitor.engines import hive, snapshots
 from tablewatch.monitor.engines.bounds import Bounds, TimeColumns
 from tablewatch.monitor.engines.layout import Layout, Piece, digest
 from tablewatch.monitor.engines.snapshots import Snapshot
-from tablewatch.monitor.engines.trino.target import Target, quote
+from tablewatch.monitor.engines.trino.table import TrinoTable, quote
 from tablewatch.monitor.sql import terms
 
 _SUMMARY_KEYS = ", ".join(f"'{key}'" for key in (*snapshots.LOAD_KEYS, "total-delete-files"))
@@ -23,7 +23,7 @@ class IcebergTable:
     def __init__(self) -> None:
         self._known: tuple[Hashable, Layout] | None = None
 
-    def layout(self, target: Target) -> Layout:
+    def layout(self, target: TrinoTable) -> Layout:
         # Read first, so a commit in between leaves the measurements marked stale.
         rows = target.fetch(
             "SELECT s.snapshot_id, parent_id, committed_at, operation,"
@@ -41,7 +41,7 @@ class IcebergTable:
 
 
 def _read(
-    target: Target, times: TimeColumns, history: list[Snapshot], line: list[Snapshot]
+    target: TrinoTable, times: TimeColumns, history: list[Snapshot], line: list[Snapshot]
 ) -> Layout:
     described = target.fetch(f"DESCRIBE {target.relation('$partitions')}")
     metadata = terms.schema_of(tuple((row[0], row[1]) for row in described), "trino")
@@ -83,7 +83,7 @@ def _read(
     )
 
 
-def _era(target: Target, history: list[Snapshot], line: list[Snapshot]) -> str:
+def _era(target: TrinoTable, history: list[Snapshot], line: list[Snapshot]) -> str:
     """Stays the same while the table is only appended to.
 
     Until then, a partition whose numbers of files, rows and bytes are unchanged is unchanged.

@@ -20,7 +20,7 @@ _DEEPEST = 20
 
 
 @dataclass(frozen=True)
-class Entry:
+class SchemaEntry:
     """A table or a view, as its schema's listing has it."""
 
     path: TablePath
@@ -42,10 +42,10 @@ class Dependencies:
 
     database: str
     dialect: str
-    listing: Callable[[str], Mapping[str, Entry]]
+    listing: Callable[[str], Mapping[str, SchemaEntry]]
     """A schema's entries, by name."""
 
-    def of(self, entry: Entry, depth: int = 0) -> list[Entry] | None:
+    def of(self, entry: SchemaEntry, depth: int = 0) -> list[SchemaEntry] | None:
         """The entry and all that it reads. None if its rows can change while those do not."""
         if entry.view_sql is None:
             return [entry] if entry.versioned else None
@@ -61,7 +61,7 @@ class Dependencies:
             found += below
         return list(dict.fromkeys(found))
 
-    def _find(self, database: str, schema: str, name: str) -> Entry | None:
+    def _find(self, database: str, schema: str, name: str) -> SchemaEntry | None:
         """A bare name may stand for a table in any schema of its author's search path."""
         if database not in ("", self.database) or not schema:
             return None

@@ -1,10 +1,11 @@
 """The engine of a warehouse. A subclass states how to ask it things without waking it."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from itertools import groupby
 from typing import TypeVar
 
 from tablewatch.checks import names
@@ -18,23 +19,18 @@ from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.engines.server.catalog import FoundTable, TablePath
 from tablewatch.monitor.engines.server.engine import ServerEngine
 from tablewatch.monitor.engines.source import EngineState
+from tablewatch.monitor.engines.spending import clock
 from tablewatch.monitor.engines.views import ShowsViews
 from tablewatch.monitor.engines.warehouse.billing import WarehouseBilling
-from tablewatch.monitor.engines.warehouse.dependencies import Dependencies, Entry
+from tablewatch.monitor.engines.warehouse.dependencies import Dependencies, SchemaEntry
 from tablewatch.monitor.engines.warehouse.meter import Meter
 from tablewatch.monitor.engines.warehouse.settings import WarehouseSource
 from tablewatch.monitor.engines.warehouse.state import WarehouseState
 from tablewatch.monitor.engines.warehouse.visits import Visits
 from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.model.runs import Cost
-from tablewatch.monitor.sql import terms
 
 W = TypeVar("W", bound=WarehouseSource)
-
-
-def clock() -> datetime:
-    """Money is spent in real time, whatever time a pass is as of."""
-    return datetime.now(UTC)
 
 
 class WarehouseEngine(ServerEngine[W], ShowsViews):
@@ -59,7 +55,7 @@ class WarehouseEngine(ServerEngine[W], ShowsViews):
     def list_schemas(self) -> list[str]: ...
 
     @abstractmethod
-    def list_entries(self, schema: str) -> Mapping[str, Entry]: ...
+    def list_entries(self, schema: str) -> Mapping[str, SchemaEntry]: ...
 
     @abstractmethod
     def read_versions(
@@ -68,18 +64,21 @@ class WarehouseEngine(ServerEngine[W], ShowsViews):
         """What moves with each write to a table. One that has no such thing is left out."""
 
     def with_masks(
-        self, found: Sequence[FoundTable], entries: list[Entry], at: datetime
-    ) -> list[Entry]:
+        self, found: Sequence[FoundTable], entries: list[SchemaEntry], at: datetime
+    ) -> list[SchemaEntry]:
         """Fills in `masked`, where the listing does not tell it."""
         return entries
 
-    def quote(self, *parts: str) -> str:
-        return terms.quote(self.source.dialect, self.database, *parts)
+    def lookups(self, paths: Sequence[TablePath]) -> Iterable[Sequence[TablePath]]:
+        return [list(group) for _, group in groupby(paths, key=lambda path: path.schema)]
+
+    def quote(self, *path: str) -> str:
+        return super().quote(self.database, *path)
 
     def view_definitions(self, views: Sequence[str]) -> dict[str, str]:
         if not views:
             return {}
-        wanted = {path.schema.lower() for view in views if (path := self._path(view))}
+        wanted = {path.schema.lower() for path in self.paths_of(views)}
         with self.kept_open():
             schemas = [name for name in self.list_schemas() if name.lower() in wanted]
             entries = [entry for name in schemas for entry in self.list_entries(name).values()]
@@ -89,12 +88,15 @@ class WarehouseEngine(ServerEngine[W], ShowsViews):
         listing = cache(self.list_entries)
         dependencies = Dependencies(self.database, self.source.dialect.name, listing)
         # A table that was dropped a moment ago is left to its query to report.
-        entries = [listing(f.path.schema).get(f.path.name, Entry(f.path, None)) for f in found]
+        entries = [
+            listing(f.path.schema).get(f.path.name, SchemaEntry(f.path, None)) for f in found
+        ]
         parts = [dependencies.of(entry) for entry in entries]
         paths = sorted({part.path for own in parts for part in own or () if part.versioned})
         # Where nothing is measured, it is enough to know which tables have a version.
-        versions = dict.fromkeys(paths) if costs is None else self.read_versions(paths, at)
+        versions: Mapping[TablePath, object] = dict.fromkeys(paths)
         if costs is not None:
+            versions = self.read_versions(paths, at)
             entries = self.with_masks(found, entries, at)
         return {
             each.table.name: self._layout(each, entry, _fingerprint(own, versions, at))
@@ -127,7 +129,7 @@ class WarehouseEngine(ServerEngine[W], ShowsViews):
             return self.fetch(sql)
 
     def _layout(
-        self, found: FoundTable, entry: Entry, fingerprint: str | SourceError | None
+        self, found: FoundTable, entry: SchemaEntry, fingerprint: str | SourceError | None
     ) -> Layout | SourceError:
         if isinstance(fingerprint, SourceError):
             return fingerprint
@@ -145,7 +147,7 @@ class WarehouseEngine(ServerEngine[W], ShowsViews):
 
 
 def _fingerprint(
-    parts: Sequence[Entry] | None, versions: Mapping[TablePath, object], at: datetime
+    parts: Sequence[SchemaEntry] | None, versions: Mapping[TablePath, object], at: datetime
 ) -> str | SourceError | None:
     """It lapses at midnight UTC, for every table at once, so that one wake-up serves them all."""
     if parts is None:

@@ -12,7 +12,7 @@ from tablewatch.monitor.engines.tariff import Cap, Tariff
 from tablewatch.monitor.model.budget import Unit
 
 
-def _address(value: str) -> str:
+def _server_url(value: str) -> str:
     url = (value if "://" in value else f"https://{value}").rstrip("/")
     found = re.fullmatch(r"(https?)://([\w.-]+)(:[1-9]\d{0,3}|:[1-5]\d{4}|:6[0-4]\d{3})?", url)
     if not found:
@@ -22,7 +22,7 @@ def _address(value: str) -> str:
     return url
 
 
-Address = Annotated[Text, AfterValidator(_address)]
+ServerUrl = Annotated[Text, AfterValidator(_server_url)]
 """A URL with no path. Only an emulator on this machine is reached without TLS."""
 
 

@@ -1,14 +1,14 @@
 import pytest
 
 from tablewatch.monitor.engines.server.catalog import TablePath
-from tablewatch.monitor.engines.warehouse.dependencies import Dependencies, Entry
+from tablewatch.monitor.engines.warehouse.dependencies import Dependencies, SchemaEntry
 
 LISTED = {
-    "T": Entry(TablePath("S", "T"), 1, versioned=True),
-    "EXTERNAL": Entry(TablePath("S", "EXTERNAL"), 2),
-    "INNER_VIEW": Entry(TablePath("S", "INNER_VIEW"), 3, view_sql="SELECT * FROM s.t"),
-    "CLOCKED": Entry(TablePath("S", "CLOCKED"), 4, view_sql="SELECT CURRENT_DATE FROM s.t"),
-    "LOOP": Entry(TablePath("S", "LOOP"), 5, view_sql="SELECT * FROM s.loop"),
+    "T": SchemaEntry(TablePath("S", "T"), 1, versioned=True),
+    "EXTERNAL": SchemaEntry(TablePath("S", "EXTERNAL"), 2),
+    "INNER_VIEW": SchemaEntry(TablePath("S", "INNER_VIEW"), 3, view_sql="SELECT * FROM s.t"),
+    "CLOCKED": SchemaEntry(TablePath("S", "CLOCKED"), 4, view_sql="SELECT CURRENT_DATE FROM s.t"),
+    "LOOP": SchemaEntry(TablePath("S", "LOOP"), 5, view_sql="SELECT * FROM s.loop"),
 }
 
 
@@ -32,6 +32,6 @@ LISTED = {
     ],
 )
 def test_a_view_is_trusted_only_if_all_that_it_reads_is(sql, expected):
-    view = Entry(TablePath("S", "V"), 0, view_sql=sql)
+    view = SchemaEntry(TablePath("S", "V"), 0, view_sql=sql)
     found = Dependencies("DB", "snowflake", lambda _: LISTED).of(view)
     assert (found and {entry.path.name for entry in found[1:]}) == expected

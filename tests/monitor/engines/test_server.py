@@ -16,7 +16,7 @@ from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
 from tablewatch.monitor.engines.parallel import detached
 from tablewatch.monitor.engines.scan import Scan
 from tablewatch.monitor.engines.server import pool
-from tablewatch.monitor.engines.server.catalog import CatalogColumn, TablePath, among
+from tablewatch.monitor.engines.server.catalog import CatalogColumn, TablePath
 from tablewatch.monitor.engines.server.driver import Driver, Fault
 from tablewatch.monitor.engines.server.engine import ServerEngine
 from tablewatch.monitor.engines.server.settings import ServerSource
@@ -89,7 +89,7 @@ class ScriptedEngine(ServerEngine):
         return [("s", "orders"), ("s", "a.b"), ("s", "line\nbreak")]
 
     def list_columns(self, paths):
-        self.fetch(among(paths, "schema", "name", self.source.dialect))
+        self.fetch(self.among(paths, "schema", "name"))
         listed = [path for path in paths if path.name not in ("order", "ITEMS")]
         listed += [TablePath("s", "Items")]
         return [CatalogColumn(path, None, name, "INT") for path in listed for name in "abcd"]

@@ -11,7 +11,7 @@ from tablewatch.monitor.sql import terms
 
 
 @dataclass(frozen=True)
-class Target:
+class TrinoTable:
     """A table whose layout is being read, and the way to query it."""
 
     table: Table
