@@ -1,5 +1,6 @@
 """The status page, and the alerts behind it, with 10,000 tables and a year of incidents."""
 
+import gc
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -17,6 +18,7 @@ from tablewatch.monitor.alerts.ledger import Ledger
 from tablewatch.monitor.alerts.service import Alerts
 from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.auth.settings import AuthSettings
+from tablewatch.monitor.cli.main import YOUNG_OBJECTS
 from tablewatch.monitor.model.runs import Cost, Run
 from tablewatch.monitor.model.status import DaemonStatus
 from tablewatch.monitor.runner.runner import BATCH
@@ -129,6 +131,7 @@ def measure(folder: Path, tables: list[Table], failing: int, incidents: int) -> 
 
 
 def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)  # as the daemon does
     tables = [table(number) for number in range(TABLES)]
     with TemporaryDirectory() as folder:
         measure(Path(folder), tables, failing=300, incidents=30)

@@ -14,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     GetPydanticSchema,
+    SecretStr,
     WithJsonSchema,
 )
 from pydantic_core import core_schema
@@ -57,6 +58,17 @@ def parsed_by(parse: Callable[[Any], Any], *json_types: str) -> GetPydanticSchem
         lambda *_: core_schema.no_info_plain_validator_function(parse),
         lambda *_: {"type": list(json_types or ["string"])},
     )
+
+
+def secret_like(pattern: str, complaint: str) -> AfterValidator:
+    """Marks a secret that must match `pattern`. One from a file often ends in a newline."""
+
+    def trimmed(secret: SecretStr) -> SecretStr:
+        if not re.fullmatch(pattern, text := secret.get_secret_value().strip()):
+            raise ValueError(complaint)
+        return SecretStr(text)
+
+    return AfterValidator(trimmed)
 
 
 def parse_duration(value: Any) -> timedelta:

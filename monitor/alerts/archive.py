@@ -13,7 +13,7 @@ from tablewatch.monitor.store.schema import incident_checks, incident_times, inc
 
 
 def save(connection: Connection, changed: Collection[Incident]) -> None:
-    """An incident that joined its cause's counts only there. Its checks were noisy all the same."""
+    """An incident that was merged into another does not count, but its checks' noise does."""
     upsert(connection, incident_times, [_times(each) for each in changed if not each.merged_into])
     if merged := [each.id for each in changed if each.merged_into]:
         connection.execute(delete(incident_times).where(incident_times.c.incident.in_(merged)))

@@ -11,9 +11,10 @@ from tablewatch.monitor.alerts.incident import Fault, Faults, failing_since
 
 
 class Suspect(NamedTuple):
-    """A fault upstream, as far as that bears on what it can explain."""
+    """A fault upstream, with only what decides which faults downstream it can explain."""
 
     rank: int
+    """Its status's: the lower, the worse."""
     symptoms: tuple[Symptom, ...]
     confined: bool
 

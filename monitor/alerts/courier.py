@@ -75,7 +75,7 @@ class Courier:
                 lane.worker.start()
 
     def drain(self, seconds: float) -> None:
-        """Waits so long for the workers."""
+        """Waits for the workers, for at most that long."""
         deadline = time.monotonic() + seconds
         # Whoever holds the lock may be waiting for the store, and a stop must not.
         for lane in list(self._lanes.values()):
@@ -146,7 +146,7 @@ class Courier:
             self._ledger.save()
 
     def _send(self, lane: _Lane, message: Message, settings: AlertSettings) -> bool:
-        """Whether the status page is to show the message. Holds the lock for no outside call."""
+        """Returns whether the status page is to show it. No outside call is made under the lock."""
         receiver = settings.all_receivers.get(message.receiver)
         if receiver is None or not receiver.reaches(message.channel):
             raise Refused("it is not configured")

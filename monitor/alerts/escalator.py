@@ -9,7 +9,7 @@ from tablewatch.monitor.alerts.messages import Destination
 
 
 class Escalator:
-    """The clock of each incident that waits for someone to acknowledge it."""
+    """The timer of each incident that waits for someone to acknowledge it."""
 
     def __init__(self, ledger: Ledger, audience: Audience) -> None:
         self._ledger, self._audience = ledger, audience
@@ -17,12 +17,12 @@ class Escalator:
         """When each is next to escalate. New settings review every incident, and so refill it."""
 
     def wake(self, now: datetime) -> None:
-        """Has the incidents whose time is up reviewed."""
+        """Asks for a review of the incidents whose time is up."""
         for incident in [each for each, at in self._alarms.items() if at <= now]:
             self._ledger.review(incident, now)
 
     def escalate(self, incident: Incident, now: datetime) -> list[Destination]:
-        """Starts or stops the incident's clock, and returns those who are newly to hear of it."""
+        """Starts or stops the incident's timer, and returns those who are newly to hear of it."""
         self._alarms.pop(incident, None)
         if incident.settling:
             return []

@@ -111,6 +111,11 @@ class Incident:
         return self.faults.get(self.subject, {})
 
     @property
+    def known_faults(self) -> dict[str, Faults]:
+        """`faults`, with the subject's last ones if it has recovered."""
+        return self.faults if self.of_source else {self.subject: self.findings} | self.faults
+
+    @property
     def partitions(self) -> list[str]:
         return sorted({label for fault in self.findings.values() for label in fault.partitions})
 

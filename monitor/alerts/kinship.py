@@ -96,7 +96,10 @@ class Case(NamedTuple):
 
 
 def merged(groups: Mapping[str, list[str]], cases: Mapping[str, Case]) -> dict[str, list[str]]:
-    """Failing tables by their cause, with each cause that follows from another's group put in."""
+    """Joins each group of failing tables to an earlier one that its cause follows from.
+
+    The groups are by their cause, and so is what this returns.
+    """
     found = {cause: tables for cause, tables in groups.items() if cause not in cases}
     earlier: list[tuple[str, Case]] = []
     for cause in sorted(groups.keys() & cases.keys(), key=lambda name: cases[name].order):

@@ -15,7 +15,7 @@ _BATCH = 1_000
 
 
 class Mirror:
-    """The incidents as firing alerts. One whose labels change is another alert."""
+    """The part that sends incidents to Alertmanager, where new labels make another alert."""
 
     def __init__(self, ledger: Ledger, writer: Writer, to: list[Destination]) -> None:
         self._ledger, self._writer, self._destinations = ledger, writer, to

@@ -30,10 +30,9 @@ def follow_renames(ledger: Ledger, lineage: Lineage) -> bool:
 
 def _new_names(incident: Incident, lineage: Lineage) -> dict[str, str]:
     """By the old name."""
-    cause = {} if incident.of_source else {incident.subject: incident.findings}
     return {
         name: new
-        for name, faults in (cause | incident.faults).items()
+        for name, faults in incident.known_faults.items()
         for source in {fault.source for fault in faults.values()}
         if (new := lineage.present_name(name, source)) != name
     }

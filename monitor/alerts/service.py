@@ -115,7 +115,7 @@ class Alerts:
         self._query_keeper.write_some()
 
     def drain(self, seconds: float) -> None:
-        """Waits so long for the messages that are on their way."""
+        """Waits for the messages that are on their way, for at most that long."""
         self._courier.drain(seconds)
 
     def prune(self, now: datetime) -> None:

@@ -31,17 +31,17 @@ from tablewatch.monitor.alerts.receivers.receiver import Preview, Receiver, Url
 from tablewatch.monitor.alerts.receivers.registry import RECEIVERS
 from tablewatch.monitor.alerts.receivers.slack import Slack
 
-Some = Annotated[tuple[Text, ...], OneOrMany]
+_Globs = Annotated[tuple[Text, ...], OneOrMany]
 _DIGEST_LATEST = timedelta(hours=1)
 
 
 class Route(Model):
     """Where the tables that meet every condition given are sent. A list means any of its items."""
 
-    table: Some = ()
+    table: _Globs = ()
     tier: Annotated[tuple[int, ...], OneOrMany] = ()
-    owner: Some = ()
-    tag: Some = ()
+    owner: _Globs = ()
+    tag: _Globs = ()
     severity: Annotated[
         tuple[Annotated[Literal["fail", "warn", "error"], Keyword], ...], CommaListed
     ] = ()
@@ -167,7 +167,7 @@ class AlertSettings(Model):
                     break
         else:
             found += self.triage
-        return [each for each in dict.fromkeys(found) if not self._bars(table, each)]
+        return [to for to in dict.fromkeys(found) if not self._is_kept_out_of_triage(table, to)]
 
     def escalations(self, table: Table, severity: Status) -> list[tuple[Destination, timedelta]]:
         """What also hears of a table if nobody acknowledges, and after how long."""
@@ -176,10 +176,10 @@ class AlertSettings(Model):
             for route in self.routes
             if route.escalate_after is not None and route.matches(table, severity)
             for destination in self._targets(route)
-            if not self._bars(table, destination)
+            if not self._is_kept_out_of_triage(table, destination)
         ]
 
-    def _bars(self, table: Table, destination: Destination) -> bool:
+    def _is_kept_out_of_triage(self, table: Table, destination: Destination) -> bool:
         return table.no_triage and _bare(destination) in map(_bare, self.triage)
 
     def _targets(self, route: Route) -> list[Destination]:

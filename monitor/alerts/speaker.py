@@ -27,7 +27,7 @@ _KINDS: dict[Reason, Kind] = {
 
 
 class Speaker:
-    """The voice of every thread: its first message, its replies and its edits."""
+    """The part that queues a thread's first message, its replies and its edits."""
 
     def __init__(self, ledger: Ledger, writer: Writer, audience: Audience) -> None:
         self._ledger, self._writer, self._audience = ledger, writer, audience
@@ -49,7 +49,7 @@ class Speaker:
                 self.edit(thread, now)
 
     def retell(self, thread: Thread, incident: Incident, now: datetime) -> None:
-        """What people did before the thread began."""
+        """Posts the acknowledgement and the latest notes from before the thread began."""
         notes = [each for each in incident.timeline if each.kind == "noted"]
         for action in filter(None, (incident.acknowledgement, *notes[-_MOST_NOTES_RETOLD:])):
             self.send(thread, Reason.ACTION, self._writer.action(action, [incident]), now)

@@ -4,22 +4,19 @@ import hmac
 from ipaddress import IPv6Address, ip_address
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, IPvAnyNetwork, SecretStr, model_validator
+from pydantic import Field, IPvAnyNetwork, SecretStr, model_validator
 
-from tablewatch.checks.fields import CommaListed, Model, Text
+from tablewatch.checks.fields import CommaListed, Model, Text, secret_like
 
-
-def _token(token: SecretStr) -> SecretStr:
-    text = token.get_secret_value().strip()
-    if not (text and text.isascii() and text.isprintable()):
-        raise ValueError('must be ASCII text, such as "openssl rand -hex 32" prints')
-    return SecretStr(text)
+_Token = Annotated[
+    SecretStr, secret_like("[ -~]+", 'must be ASCII text, such as "openssl rand -hex 32" prints')
+]
 
 
 class AuthSettings(Model):
     """The ways in which a request can prove who sent it."""
 
-    tokens: dict[Text, Annotated[SecretStr, AfterValidator(_token)]] = Field(default_factory=dict)
+    tokens: dict[Text, _Token] = Field(default_factory=dict)
     """By the author's name."""
     proxy_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")] | None = None
     trusted_proxies: Annotated[tuple[IPvAnyNetwork, ...], CommaListed] = ()
@@ -29,7 +26,7 @@ class AuthSettings(Model):
     """For each author."""
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _is_coherent(self) -> Self:
         if bool(self.proxy_header) != bool(self.trusted_proxies):
             raise ValueError(
                 'set "proxy_header" and "trusted_proxies" together: anyone can send a header'

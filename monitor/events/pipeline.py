@@ -88,7 +88,7 @@ class Pipeline:
                 name
                 for name, since in self._held_since.items()
                 if name not in self._released
-                if now - since >= self._settings.hold or not self._writer(name, now, now)
+                if now - since >= self._settings.hold or not self._recent_writer(name, now, now)
             ]
             self._released = self._released.union(over) & self._held_since.keys()
             return over
@@ -106,7 +106,7 @@ class Pipeline:
             return run
         # Runs that overlap without end hold a fault back no longer than one run would.
         has_waited = now - self._held_since.get(name, now) >= self._settings.hold
-        if not has_waited and (writer := self._writer(name, run.at, now)):
+        if not has_waited and (writer := self._recent_writer(name, run.at, now)):
             told = withheld(run, before, writer) if before and not before.unreachable else None
             if told != run:
                 self._held_since.setdefault(name, now)
@@ -118,7 +118,7 @@ class Pipeline:
         last = self._writers[name][-1]
         return run if last.state == "completed" else naming_the_job(run, last)
 
-    def _writer(self, name: str, since: datetime, now: datetime) -> JobRun | None:
+    def _recent_writer(self, name: str, since: datetime, now: datetime) -> JobRun | None:
         """A run that has been writing the table at some time from `since`, and may hold it."""
         for run in reversed(self._writers.get(name, ())):
             was_writing = not run.has_ended or run.heard_at > since

@@ -1,7 +1,7 @@
 """The record of one pass over one table: what flows from the runner to everything else."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -49,6 +49,11 @@ class Run:
     timetable: Timetable | None = None
     asleep: Asleep | None = None
     """Why the turn was put off, if it was."""
+    status: Status = field(init=False)
+    """The worst of its results. A page asks for that of every table, so it is worked out once."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "status", worst(result.status for result in self.results))
 
     @property
     def due_partitions(self) -> DuePartitions:
@@ -60,10 +65,6 @@ class Run:
     def due_at(self, span: Span) -> datetime:
         expected = self.timetable and self.timetable.find(span.label)
         return expected.due if expected else self.table.calendar.due_at(span)
-
-    @property
-    def status(self) -> Status:
-        return worst(result.status for result in self.results)
 
 
 def report(at: datetime, runs: Iterable[Run]) -> dict[str, Any]:

@@ -49,12 +49,15 @@ class Progress:
 def grade(
     run: Run, before: Progress, seen_at: datetime | None
 ) -> tuple[Progress, list[Grading], datetime]:
-    """Also returns when the next partition can be due. `seen_at` is the last time it was judged."""
+    """Returns the table's new progress, the grades given, and when the next partition can be due.
+
+    `seen_at` is the last time that the table was judged.
+    """
     calendar = _calendar(run.table)
     due = _DAYS.due_partitions(run.at) if calendar is _DAYS else run.due_partitions
     if not due.spans:
         return before, [], run.at
-    new = _graded_after(due, before.last_point)
+    new = _ungraded(due, before.last_point)
     found = _faults(run, due, new)
     marks = {label: Grade(mark) for label, mark in before.marks.items()}
     earlier = {span.label: span for span in due.spans}
@@ -71,7 +74,7 @@ def grade(
         gradings.append(Grading(day, before.number, old, given))
 
     for span in new:
-        given = marks.get(span.label) or found.get(span.label) or _unless_at_fault(run, span)
+        given = marks.get(span.label) or found.get(span.label) or _grade_if_sound(run, span)
         give(span, None, given)
     first = _timestamp(calendar, new[0]) if before.last_point is None else before.first_point
     for label, given in found.items():
@@ -114,7 +117,7 @@ def _faults(run: Run, due: DuePartitions, new: list[Span]) -> dict[str, Grade]:
     return found
 
 
-def _unless_at_fault(run: Run, span: Span) -> Grade:
+def _grade_if_sound(run: Run, span: Span) -> Grade:
     """A partition that nobody looked at when it fell due may have been late."""
     judged = all(result.status is not Status.ERROR for result in run.results)
     return Grade.GOOD if judged and run.at <= _deadline(run, span) else Grade.UNKNOWN
@@ -131,7 +134,7 @@ def _next_turn(table: Table, after: datetime) -> datetime:
 
 
 @lru_cache(maxsize=512)
-def _graded_after(due: DuePartitions, last_point: int | None) -> list[Span]:
+def _ungraded(due: DuePartitions, last_point: int | None) -> list[Span]:
     """The due partitions that have no grade, oldest first. An outage can outlast `lookback`."""
     calendar, wall, spans = due.calendar, due.newest, []
     assert wall is not None

@@ -34,29 +34,29 @@ class Recorder:
         self._progress = {r["table_id"]: Progress(*(r[name] for name in _PROGRESS)) for r in rows}
         self._seen_at = dict.fromkeys(self._progress, self._pulse.last if self._pulse else None)
         self._next_due: dict[str, datetime] = {}
-        self._unlisted: Mapping[str, Table] | None = None
+        self._unstored: Mapping[str, Table] | None = None
         """The watched tables, until the store has them."""
 
     def watch(self, tables: Mapping[str, Table]) -> None:
-        self._unlisted = tables
+        self._unstored = tables
 
     def record(self, runs: Sequence[Run], now: datetime) -> None:
         with self._lock:
-            if (tables := self._unlisted) is not None:
-                self._list(tables, now)
-                if self._unlisted is tables:
-                    self._unlisted = None
-            judged, telling = [], []
+            if (tables := self._unstored) is not None:
+                self._store_watched(tables, now)
+                if self._unstored is tables:
+                    self._unstored = None
+            judged, to_grade = [], []
             for run in runs:
                 id, status = run.table.id, run.status
                 if status in (Status.ERROR, Status.SKIPPED) or id not in self._progress:
                     continue
                 judged.append((id, run.at))
                 if status is Status.FAIL or self._may_have_news(id, run.at):
-                    telling.append(run)
-            self._grade(telling)
+                    to_grade.append(run)
+            self._grade(to_grade)
             self._seen_at.update(judged)
-            self._beat(now)
+            self._note_pulse(now)
 
     def prune(self, now: datetime) -> None:
         before, tables = now - KEPT, graded_tables.c
@@ -70,7 +70,7 @@ class Recorder:
             for id in ids:
                 del self._progress[id]
 
-    def _beat(self, now: datetime) -> None:
+    def _note_pulse(self, now: datetime) -> None:
         if self._pulse is None or abs(now - self._pulse.last) >= _PULSE_EVERY:
             beat = pulse.Pulse(self._pulse.first if self._pulse else now, now)
             with self._store.write() as connection:
@@ -101,7 +101,7 @@ class Recorder:
         self._progress.update(changed)
         self._next_due.update(next_due)
 
-    def _list(self, tables: Mapping[str, Table], now: datetime) -> None:
+    def _store_watched(self, tables: Mapping[str, Table], now: datetime) -> None:
         """Stores which tables are watched, so that one that never runs still shows, as unknown."""
         numbers = count(max((each.number for each in self._progress.values()), default=-1) + 1)
         progress, rows = dict(self._progress), []

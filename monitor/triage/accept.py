@@ -15,7 +15,7 @@ from tablewatch.monitor.store import accepted, inbox
 from tablewatch.monitor.store.accepted import Acceptance
 from tablewatch.monitor.triage import incidents
 from tablewatch.monitor.triage.labels import overreaches, partitions_of
-from tablewatch.monitor.triage.responder import Responder, written
+from tablewatch.monitor.triage.responder import Responder, checked_text
 
 _MOST_GAPS = 200_000
 
@@ -42,7 +42,7 @@ def accept_partitions(
     by: Responder, tables: Sequence[Table], labels: Sequence[str], reason: str
 ) -> Gaps:
     """Makes known gaps of the partitions that `labels` cover."""
-    gaps, reason = _gaps(tables, labels), written(reason, "reason")
+    gaps, reason = _gaps(tables, labels), checked_text(reason, "reason")
     rows = [
         _acceptance(by, table, reason, partition=label)
         for table in tables
@@ -53,7 +53,7 @@ def accept_partitions(
     def is_covered(table: str, fault: Fault) -> bool:
         return not set(fault.partitions).isdisjoint(gaps.partitions.get(table, ()))
 
-    _follow_up(by, f"{gaps}: {reason}", is_covered)
+    _tell_and_recheck(by, f"{gaps}: {reason}", is_covered)
     return gaps
 
 
@@ -72,7 +72,7 @@ def judge_again(by: Responder, tables: Sequence[Table], labels: Sequence[str]) -
     if not undone:
         raise UserError(f"{gaps} is not accepted")
     removed = Gaps(undone, [])
-    # To accept them closed their incidents.
+    # Accepting them may have closed their incidents.
     if ids := [
         incident.id
         for incident in incidents.listed(by.store, by.now, closed_too=True)
@@ -85,7 +85,7 @@ def judge_again(by: Responder, tables: Sequence[Table], labels: Sequence[str]) -
 
 def accept_check(by: Responder, tables: Sequence[Table], name: str, reason: str) -> list[Table]:
     """Has a check expect what it next sees, in those of `tables` that have it, and returns them."""
-    reason = written(reason, "reason")
+    reason = checked_text(reason, "reason")
     having = [(table, check) for table in tables for check in table.checks if check.name == name]
     if not having:
         hint = suggestion(name, {check.name for table in tables for check in table.checks})
@@ -103,7 +103,7 @@ def accept_check(by: Responder, tables: Sequence[Table], name: str, reason: str)
             forget_writes(by.store, table)
     names = {table.unique_name for table, _ in having}
     text = f"What {name} sees is the new normal: {reason}"
-    _follow_up(by, text, lambda table, fault: table in names and fault.check == name)
+    _tell_and_recheck(by, text, lambda table, fault: table in names and fault.check == name)
     return [table for table, _ in having]
 
 
@@ -111,7 +111,7 @@ def accept_finding(
     by: Responder, table: Table, column: str, label: str | None, reason: str
 ) -> None:
     """Has `profile` take a column's newest finding, up to a partition, as the new normal."""
-    reason = written(reason, "reason")
+    reason = checked_text(reason, "reason")
     check = next((check.name for check in table.checks if check.type == "profile"), None)
     if check is None:
         raise UserError(f"{table.unique_name} has no profile check, so it has no findings")
@@ -126,18 +126,20 @@ def accept_finding(
     finding = accepted.finding_name(check, AcceptedFinding(column, label))
     accepted.add(by.store, _acceptance(by, table, reason, check=finding))
     text = f"What {check} found in {column} is the new normal: {reason}"
-    _follow_up(by, text, lambda name, fault: (name, fault.check) == (table.unique_name, check))
+    _tell_and_recheck(
+        by, text, lambda name, fault: (name, fault.check) == (table.unique_name, check)
+    )
 
 
 def accept_vanished(by: Responder, tables: Sequence[Table], reason: str) -> list[Table]:
     """Stops watching those of `tables` that have vanished from under a glob, and returns them."""
-    reason = written(reason, "reason")
+    reason = checked_text(reason, "reason")
     vanished = [table for table in tables if table.vanished]
     if not vanished:
         raise UserError("no such table has vanished: name its partitions, or a --check, to accept")
     accepted.add(by.store, *(_acceptance(by, table, reason) for table in vanished))
     names = {table.unique_name for table in vanished}
-    _follow_up(by, f"The table is gone: {reason}", lambda table, _: table in names)
+    _tell_and_recheck(by, f"The table is gone: {reason}", lambda table, _: table in names)
     return vanished
 
 
@@ -168,7 +170,7 @@ def _acceptance(
     return Acceptance(table.id, partition, check, reason, by.now, by.author)
 
 
-def _follow_up(by: Responder, text: str, is_covered: Callable[[str, Fault], bool]) -> None:
+def _tell_and_recheck(by: Responder, text: str, is_covered: Callable[[str, Fault], bool]) -> None:
     """Tells the incidents that have such a fault, and has the tables at fault judged now."""
     covered = {
         table: incident.id

@@ -4,6 +4,7 @@ Only the leader writes an incident. An action waits for it in the inbox, and rea
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -111,8 +112,7 @@ def _read(connection: Connection, condition: Any) -> list[Incident]:
 
 def _repeats(action: Action, incident: Incident) -> bool:
     """Whether it is the timeline's last entry over again, as after a double click."""
-    return any(
-        (last.kind, last.author, last.text) == (action.kind, action.author, action.text)
-        and action.at - last.at < _DOUBLE_CLICK
-        for last in incident.timeline[-1:]
-    )
+    if not incident.timeline:
+        return False
+    last = incident.timeline[-1]
+    return replace(last, at=action.at) == action and action.at - last.at < _DOUBLE_CLICK

@@ -4,7 +4,7 @@ from tablewatch.monitor.alerts.timeline import Action
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.store import inbox
 from tablewatch.monitor.triage import incidents
-from tablewatch.monitor.triage.responder import Responder, written
+from tablewatch.monitor.triage.responder import Responder, checked_text
 
 _MOST_NOTES = 200
 
@@ -30,7 +30,7 @@ def note(by: Responder, id: int, text: str) -> None:
     timeline = incidents.find(by.store, id).timeline
     if sum(each.kind == "noted" for each in timeline) >= _MOST_NOTES:
         raise UserError(f"incident {id} already has {_MOST_NOTES} notes, which is the limit")
-    incidents.record(by, by.action("noted", written(text, "note")), [id])
+    incidents.record(by, by.action("noted", checked_text(text, "note")), [id])
 
 
 def check_again(by: Responder, id: int) -> None:

@@ -23,8 +23,8 @@ class Responder:
         return Action(kind, self.now, printable(self.author), text)
 
 
-def written(text: str, what: str) -> str:
-    """What someone typed, as one printable line."""
+def checked_text(text: str, what: str) -> str:
+    """What someone typed, as one printable line. `what` names it in an error."""
     line = printable(text).strip()
     if not line:
         raise UserError(f"the {what} is empty: write a few words")

@@ -12,7 +12,7 @@ from tablewatch.monitor.model.selection import select
 from tablewatch.monitor.store import silences
 from tablewatch.monitor.store.silences import Silence
 from tablewatch.monitor.triage import incidents
-from tablewatch.monitor.triage.responder import Responder, written
+from tablewatch.monitor.triage.responder import Responder, checked_text
 
 LENGTHS = ("1h", "4h", "12h", "1d", "3d", "7d")
 """What a form offers."""
@@ -28,7 +28,7 @@ def silence(
     check: str | None = None,
 ) -> Silence:
     """`tables` are all that are watched. To ask twice in a row makes one silence."""
-    reason = written(reason, "reason")
+    reason = checked_text(reason, "reason")
     if not length:
         raise UserError("a silence must last longer than 0s")
     checks = {each.name for table in select(tables, [glob]) for each in table.checks}
@@ -72,8 +72,7 @@ def end_silences(by: Responder, tables: Mapping[str, Table], id_or_glob: str) ->
 
 def bears_on(silence: Silence, tables: Mapping[str, Table], incident: Incident) -> bool:
     """Whether it mutes any of the incident's faults."""
-    cause = {} if incident.of_source else {incident.subject: incident.findings}
     return any(
         name in tables and silence.covers(tables[name]) and silence.check in (None, *faults)
-        for name, faults in (cause | incident.faults).items()
+        for name, faults in incident.known_faults.items()
     )

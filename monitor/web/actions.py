@@ -9,16 +9,14 @@ from tablewatch.checks.fields import parse_duration
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.store import silences
-from tablewatch.monitor.store.database import StoreError
 from tablewatch.monitor.store.silences import Silence
 from tablewatch.monitor.triage import incidents, respond
 from tablewatch.monitor.triage.offer import Offer, accept_incident, offer_for
-from tablewatch.monitor.triage.responder import LONGEST_TEXT, Responder
+from tablewatch.monitor.triage.responder import LONGEST_TEXT
 from tablewatch.monitor.triage.silence import LENGTHS, bears_on, end_silences, silence_incident
 from tablewatch.monitor.web import guard
+from tablewatch.monitor.web.errors import status_of
 from tablewatch.monitor.web.service import Service
-
-_STATUSES = {StoreError: 503, incidents.NoSuchIncident: 404, incidents.Stale: 409}
 
 
 @dataclass(frozen=True)
@@ -32,16 +30,6 @@ class ActionPanel:
     silences: list[Silence]
     lengths = LENGTHS
     longest_text = LONGEST_TEXT
-
-
-def responder(service: Service) -> Responder:
-    author = guard.author()
-    assert author is not None  # the guard admits no change without one
-    return Responder(service.store, author, service.clock())
-
-
-def status_of(error: UserError) -> int:
-    return next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400)
 
 
 def actions(service: Service) -> Blueprint:
@@ -59,7 +47,7 @@ def actions(service: Service) -> Blueprint:
 
     @site.post("/incidents/<int:id>/<any(ack, note, silence, unsilence, accept, recheck):action>")
     def act(id: int, action: str) -> Response:
-        by, form = responder(service), request.form
+        by, form = guard.responder(service), request.form
         match action:
             case "ack":
                 respond.acknowledge(by, id)

@@ -6,7 +6,6 @@ from flask import Blueprint, Response, request
 from pydantic import Field
 
 from tablewatch.checks.fields import Duration, Model, Name
-from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.model.selection import select
 from tablewatch.monitor.store import silences
 from tablewatch.monitor.triage import incidents, respond
@@ -14,8 +13,8 @@ from tablewatch.monitor.triage.accept import accept_partitions
 from tablewatch.monitor.triage.documents import incident_document, silence_document
 from tablewatch.monitor.triage.offer import accept_incident
 from tablewatch.monitor.triage.silence import end_silences, silence, silence_incident
-from tablewatch.monitor.web.actions import responder, status_of
 from tablewatch.monitor.web.api import answer, body, json_blueprint
+from tablewatch.monitor.web.guard import responder
 from tablewatch.monitor.web.service import Service
 
 
@@ -94,9 +93,5 @@ def actions_api(service: Service) -> Blueprint:
         tables = select(service.tables(), [asked.table])
         gaps = accept_partitions(responder(service), tables, asked.partitions, asked.reason)
         return answer({"accepted": gaps.partitions, "left_out": gaps.left_out})
-
-    @routes.errorhandler(UserError)
-    def refused(error: UserError) -> Response:
-        return answer({"error": str(error)}, status_of(error))
 
     return routes

@@ -14,7 +14,7 @@ from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.model.runs import report
 from tablewatch.monitor.model.selection import select
 from tablewatch.monitor.store import inbox
-from tablewatch.monitor.store.database import StoreError
+from tablewatch.monitor.web.errors import status_of
 from tablewatch.monitor.web.guard import LARGEST_BODY, author
 from tablewatch.monitor.web.service import Service
 
@@ -55,9 +55,8 @@ def api(service: Service) -> Blueprint:
             abort(400, str(error).replace("--partition", '"partition"'))
         if poll is None:
             abort(503, "This replica is not the leader.")
-        return answer(
-            {"ready": not poll.obstacles, **poll._asdict()}, 404 if poll.obstacles else 200
-        )
+        is_ready = not poll.obstacles
+        return answer({"ready": is_ready, **poll._asdict()}, 200 if is_ready else 404)
 
     @routes.post("/v1/lineage")
     def lineage() -> Response:
@@ -80,7 +79,7 @@ def json_blueprint(name: str) -> Blueprint:
 
     @routes.errorhandler(UserError)
     def failed(error: UserError) -> Response:
-        return answer({"error": str(error)}, 503 if isinstance(error, StoreError) else 400)
+        return answer({"error": str(error)}, status_of(error))
 
     return routes
 

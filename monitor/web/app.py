@@ -24,12 +24,9 @@ _HEADERS = {
 def create_app(service: Service) -> Flask:
     app = Flask(__name__)
     app.jinja_options = {"trim_blocks": True, "lstrip_blocks": True}
-    guard(app, service.auth, service.clock)
-    app.register_blueprint(api(service))
-    app.register_blueprint(actions_api(service))
-    app.register_blueprint(actions(service))
-    app.register_blueprint(pages(service.status, service.store, service.clock))
-    app.register_blueprint(reliability(service.store, service.clock))
+    guard(app, service)
+    for blueprint in (api, actions_api, actions, pages, reliability):
+        app.register_blueprint(blueprint(service))
 
     @app.after_request
     def restrict(response: Response) -> Response:

@@ -24,7 +24,10 @@ LEGEND = {
     "coming": "Not due yet",
     "none": "Not expected",
 }
-_COMING, _MOST_EARLIER_ROWS = 2, 20
+_COMING = 2
+"""How many partitions that are not yet due are shown."""
+_MOST_EARLIER_ROWS = 20
+_MOST_IN_A_ROW = 25
 
 
 class Cell(NamedTuple):
@@ -50,16 +53,17 @@ class Sheet(NamedTuple):
 class _Layout(NamedTuple):
     rows: int
     row_name: Callable[[datetime], str]
+    """Partitions for which this is the same share a row."""
     cell_text: str
+    """A format of the partition's time."""
     headings: Sequence[str] = ()
     time_heading: str = ""
     """The format of headings that are the cells' own times, where those depend on the table."""
 
 
+_HOURS = ["" if hour % 6 else f"{hour:02}" for hour in range(24)]
 _LAYOUTS = {
-    Period.HOUR: _Layout(
-        7, lambda wall: f"{wall:%b %d}", "", [f"{h:02}" * (h % 6 == 0) for h in range(24)]
-    ),
+    Period.HOUR: _Layout(7, lambda wall: f"{wall:%b %d}", "", _HOURS),
     Period.DAY: _Layout(6, lambda w: f"{w - timedelta(w.weekday()):%b %d}", "%d", "MTWTFSS"),
     Period.WEEK: _Layout(6, lambda wall: f"{wall:%b %Y}", "%d"),
     Period.MONTH: _Layout(4, lambda wall: f"{wall.year} H{(wall.month + 5) // 6}", "%b"),
@@ -76,10 +80,8 @@ def sheet_of(run: Run, points: Sequence[Point], gaps: Mapping[str, str]) -> Shee
     layout = _layout(calendar)
     lines = _lines(run, newest, layout)
     stalls = _stalls(run)
-    counted, due = (
-        {point.label: point for point in points},
-        {span.label for span in due_partitions.spans},
-    )
+    counted = {point.label: point for point in points}
+    due = {span.label for span in due_partitions.spans}
     checked = _judges_partitions(run)
 
     def cell(wall: datetime) -> Cell:
@@ -121,7 +123,9 @@ def _lines(run: Run, newest: datetime, layout: _Layout) -> list[tuple[str, list[
     back = 0
     while spans and calendar.span(calendar.shift(newest, -back)).start > spans[0].start:
         back += 1
-    walls = [calendar.shift(newest, n) for n in range(-back - 25 * layout.rows, _COMING + 1)]
+    walls = [
+        calendar.shift(newest, n) for n in range(-back - _MOST_IN_A_ROW * layout.rows, _COMING + 1)
+    ]
     lines = [(name, list(line)) for name, line in groupby(walls, layout.row_name)]
     at_fault = {label for result in run.results for label in result.partitions}
     earlier = [

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from itertools import groupby
 from math import ceil, floor, log10
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tablewatch.checks.learned import Point
 from tablewatch.checks.results import Result, Status, worst
@@ -12,6 +11,7 @@ from tablewatch.checks.wording import bounds, count, listing
 from tablewatch.monitor.store.history import Change
 from tablewatch.monitor.web.counts import NO_LIMIT
 
+T = TypeVar("T")
 _USUAL_POINTS, _MOST_POINTS = 56, 750
 _COUNTING = ("row_count", "zero_rows")
 _LONGEST_STRIP = timedelta(days=30)
@@ -62,12 +62,7 @@ def plot_of(history: Sequence[Point], results: Sequence[Result]) -> Plot | None:
     def y(rows: int | None) -> float:
         return round(100 - 100 * min((rows or 0) / top, 1), 2)
 
-    bands = []
-    for ranged, group in groupby(enumerate(points), lambda each: each[1].low is not None):
-        edges = [((n + side) * width, point) for n, point in group for side in (0, 1)]
-        if ranged:
-            corners = [(x, p.high) for x, p in edges] + [(x, p.low) for x, p in edges[::-1]]
-            bands.append(" ".join(f"{x:.2f},{y(rows)}" for x, rows in corners))
+    bands = bands_of([None if p.low is None else (y(p.low), y(p.high)) for p in points])
     dots = []
     for n, point in enumerate(points):
         faults = [result for result in results if point.label in result.partitions]
@@ -77,6 +72,28 @@ def plot_of(history: Sequence[Point], results: Sequence[Result]) -> Plot | None:
         dots.append(Dot(round((n + 0.5) * width, 2), y(point.rows), status, title))
     ticks = [(y(rows), _short(rows)) for rows in range(0, top + 1, step)]
     return Plot(dots, bands, ticks, points[0].label, points[-1].label)
+
+
+def bands_of(ranges: Sequence[tuple[float, float] | None]) -> list[str]:
+    """A polygon for each unbroken run of periods that have a range, from its ends' heights."""
+    width, bands = 100 / len(ranges), []
+    for run in unbroken(ranges):
+        edges = [((n + side) * width, ends) for n, ends in run for side in (0, 1)]
+        top = [f"{x:.2f},{high}" for x, (_, high) in edges]
+        bottom = [f"{x:.2f},{low}" for x, (low, _) in reversed(edges)]
+        bands.append(" ".join(top + bottom))
+    return bands
+
+
+def unbroken(values: Sequence[T | None]) -> list[list[tuple[int, T]]]:
+    """The runs of values that are known, each value with its place."""
+    runs: list[list[tuple[int, T]]] = [[]]
+    for place, value in enumerate(values):
+        if value is None:
+            runs.append([])
+        else:
+            runs[-1].append((place, value))
+    return [run for run in runs if run]
 
 
 def strip_of(changes: Sequence[Change], now: datetime) -> list[Stretch]:

@@ -1,10 +1,8 @@
 """The table page's small charts of each column's history. No source is read."""
 
 from collections.abc import Collection
-from itertools import groupby
 from typing import NamedTuple
 
-from tablewatch.checks.profile.history import Reading
 from tablewatch.checks.profile.overview import Trend, column_histories
 from tablewatch.checks.results import Status
 from tablewatch.checks.types.profile import Profile
@@ -12,7 +10,7 @@ from tablewatch.monitor.model.runs import Run
 from tablewatch.monitor.runner.stored_profile import stored_profile
 from tablewatch.monitor.store import records
 from tablewatch.monitor.store.database import Store
-from tablewatch.monitor.web.charts import Dot
+from tablewatch.monitor.web.charts import Dot, bands_of, unbroken
 
 _MOST_COLUMNS = 60
 
@@ -65,33 +63,27 @@ def columns_of(store: Store, run: Run, gaps: Collection[str]) -> ColumnSection |
 
 
 def _sparkline(trend: Trend) -> Sparkline:
-    numbers = [number for _, *own in trend.readings for number in own if number is not None]
-    least, width = min(numbers), 100 / len(trend.readings)
-    height = max(numbers) - least or 1
-    placed = [((n + 0.5) * width, reading) for n, reading in enumerate(trend.readings)]
+    readings = trend.readings
+    numbers = [number for _, *own in readings for number in own if number is not None]
+    least, height = min(numbers), max(numbers) - min(numbers) or 1
+
+    def x(place: int) -> float:
+        return round((place + 0.5) * 100 / len(readings), 1)
 
     def y(number: float | None) -> float:
         return round(100 - 100 * ((number or 0) - least) / height, 1)
 
-    def runs(field: str) -> list[list[tuple[float, Reading]]]:
-        """The unbroken stretches in which it is known."""
-        grouped = groupby(placed, lambda each: getattr(each[1], field) is not None)
-        return [list(run) for is_known, run in grouped if is_known]
-
-    lines = [" ".join(f"{x:.1f},{y(each.value)}" for x, each in run) for run in runs("value")]
-    bands = []
-    for run in runs("low"):
-        edges = [(x + side * width, each) for x, each in run for side in (-0.5, 0.5)]
-        corners = [(x, r.high) for x, r in edges] + [(x, r.low) for x, r in edges[::-1]]
-        bands.append(" ".join(f"{x:.1f},{y(number)}" for x, number in corners))
+    runs = unbroken([each.value for each in readings])
+    lines = [" ".join(f"{x(place)},{y(value)}" for place, value in run) for run in runs]
+    bands = bands_of([None if r.low is None else (y(r.low), y(r.high)) for r in readings])
     dots = [
         Dot(
-            round(x, 1),
+            x(place),
             y(each.value),
             Status.WARN if each.label in trend.unusual else Status.PASS,
             f"{each.label}: {trend.write(each.value)}; range: {trend.range_in(each)}",
         )
-        for x, each in placed
-        if each.value is not None and (each.label in trend.unusual or each is trend.readings[-1])
+        for place, each in enumerate(readings)
+        if each.value is not None and (each.label in trend.unusual or each is readings[-1])
     ]
     return Sparkline(trend, lines, bands, dots)

@@ -39,11 +39,8 @@ def points_of(store: Store, run: Run, gaps: Collection[str]) -> list[Point]:
     rows = {s: n for s, n in stored.rows.items() if s.label not in gaps}
     learns = isinstance(check, RowCount) and check.learns
     if table.partition:
-        judged = (
-            due_partitions.history_spans
-            if learns and not table.calendar.window
-            else due_partitions.spans
-        )
+        has_history = learns and not table.calendar.window
+        judged = due_partitions.history_spans if has_history else due_partitions.spans
         rows |= _absent(run, check.name, [s for s in judged if s.label not in gaps], rows)
     if isinstance(check, RowCount) and learns:
         return judge_history(due_partitions, rows, stored.past, check.sensitivity, check.holidays)

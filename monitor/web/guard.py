@@ -1,7 +1,6 @@
 """Says who sent a request, and refuses each POST that nobody answers for."""
 
-from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from flask import Flask, Response, g, jsonify, request
@@ -10,6 +9,8 @@ from werkzeug.exceptions import Forbidden, TooManyRequests
 
 from tablewatch.monitor.auth.settings import AuthSettings
 from tablewatch.monitor.model.rate_limit import RateLimit
+from tablewatch.monitor.triage.responder import Responder
+from tablewatch.monitor.web.service import Service
 
 LARGEST_BODY = 2 * 2**20
 _LONGEST_AUTHOR = 200
@@ -26,6 +27,11 @@ def author() -> str | None:
     return name
 
 
+def responder(service: Service) -> Responder:
+    """The sender of a POST, as one who acts."""
+    return Responder(service.store, g.author, service.clock())
+
+
 def challenge() -> Response:
     """Has a browser ask for a token. It is no page, since a page's banners tell of the daemon."""
     response = jsonify(error=_HOW_TO_SIGN_IN)
@@ -37,14 +43,14 @@ def challenge() -> Response:
     return response
 
 
-def guard(app: Flask, auth: Callable[[], AuthSettings], clock: Callable[[], datetime]) -> None:
+def guard(app: Flask, service: Service) -> None:
     """Covers every route of the app, so that no new one can be left open."""
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_BODY
     posts = RateLimit(timedelta(minutes=1))
 
     @app.before_request
     def admit() -> Response | None:
-        settings = auth()
+        settings = service.auth()
         g.author = _token_holder(settings) or _proxy_user(settings)
         if settings.required_to_read and not g.author and request.endpoint not in _ALWAYS_OPEN:
             return challenge()
@@ -56,7 +62,7 @@ def guard(app: Flask, auth: Callable[[], AuthSettings], clock: Callable[[], date
             return challenge()
         if _is_from_another_site():
             raise Forbidden("Another site cannot submit this request.")
-        if not posts.take(g.author, settings.posts_per_minute, clock()):
+        if not posts.take(g.author, settings.posts_per_minute, service.clock()):
             raise TooManyRequests(
                 f"More than {settings.posts_per_minute:,} requests a minute:"
                 ' slow down, or raise "auth.posts_per_minute".',

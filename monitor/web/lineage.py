@@ -60,9 +60,9 @@ def surroundings_of(daemon: DaemonStatus, name: str) -> Surroundings:
                 children[parent].append(child)
     above = _distances(name, parents, _COLUMNS_UPSTREAM)
     below = _distances(name, children, _COLUMNS_DOWNSTREAM)
-    (own,), upstream, downstream = (
-        rows_of(daemon, [tables[each] for each in names]) for names in ([name], above, below)
-    )
+    (own,) = rows_of(daemon, [tables[name]])
+    upstream = rows_of(daemon, [tables[each] for each in above])
+    downstream = rows_of(daemon, [tables[each] for each in below])
     column_of = {each: -steps for each, steps in above.items()} | below | {name: 0}
     # In a cycle, which only globs can make, a table is both upstream and downstream.
     rows = {row.table.unique_name: row for row in (own, *upstream, *downstream)}

@@ -1,51 +1,37 @@
 """The status page. It reads the daemon's status and the store, and never a source."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
-from flask import Blueprint, abort, render_template, request, url_for
+from flask import Blueprint, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from tablewatch.checks.wording import count, duration, listing, moment, printable, size
 from tablewatch.monitor.discovery.coverage import coverage
-from tablewatch.monitor.model.status import DaemonStatus
 from tablewatch.monitor.store import silences
-from tablewatch.monitor.store.database import Store, StoreError
+from tablewatch.monitor.store.database import StoreError
 from tablewatch.monitor.web import incidents
 from tablewatch.monitor.web.lineage import surroundings_of
 from tablewatch.monitor.web.overview import STATES, Filter, near_matches, rows_of
-from tablewatch.monitor.web.paging import Page, page_of
+from tablewatch.monitor.web.paging import link_with, page_at
+from tablewatch.monitor.web.service import Service
 from tablewatch.monitor.web.table_page import table_page
 
-T = TypeVar("T")
-_TABLES, _CARDS, _LISTED_INCIDENTS, _THREADS, _LATELY_CLOSED = 50, 10, 25, 10, 4
+_CARDS, _LISTED_INCIDENTS, _THREADS = 10, 25, 10
+"""On one page."""
+_LATELY_CLOSED = 4
 _LONGEST_SEARCH = 200
-_FILTERS = ("q", "tier", "owner", "status", "name", "since", "until")
-_PAGE_NUMBERS = (
-    "page",
-    "incidents",
-    "open",
-    "closed",
-    "unwatched",
-    "upstream",
-    "downstream",
-    "owners",
-    "tables",
-)
 
 
-def pages(
-    status: Callable[[], DaemonStatus], store: Store, clock: Callable[[], datetime]
-) -> Blueprint:
+def pages(service: Service) -> Blueprint:
+    status, store, clock = service.status, service.store, service.clock
     site = Blueprint("pages", __name__)
 
     @site.get("/")
     def overview() -> str:
-        daemon, now, state = status(), clock(), _text("status")
+        daemon, now, state = status(), clock(), _search_term("status")
         tables = list(daemon.tables.values())
-        wanted = Filter(_text("q"), _text("tier"), _text("owner"))
+        wanted = Filter(_search_term("q"), _search_term("tier"), _search_term("owner"))
         rows = rows_of(daemon, wanted.apply(tables))
         among = [row.table.unique_name for row in rows if row.state != "pass"] if wanted else None
         ids = page_at(incidents.open_ids(store, daemon, among), "incidents", _CARDS)
@@ -77,7 +63,7 @@ def pages(
 
     @site.get("/incidents")
     def incident_list() -> str:
-        daemon, now, search = status(), clock(), _text("q")
+        daemon, now, search = status(), clock(), _search_term("q")
         ids = page_at(incidents.open_ids(store, daemon, search=search), "open", _LISTED_INCIDENTS)
         places = page_at(range(incidents.count_closed(store, search)), "closed", _LISTED_INCIDENTS)
         closed = incidents.closed_ids(store, places.items, search)
@@ -140,19 +126,7 @@ def pages(
     return site
 
 
-def link_with(**changes: object) -> str:
-    """This page's address, with some of its query changed."""
-    query = {key: request.args.get(key) for key in (*_FILTERS, *_PAGE_NUMBERS)}
-    values = {key: value for key, value in (query | changes).items() if value}
-    return url_for(request.endpoint or "", **(request.view_args or {}), **values)  # type: ignore[arg-type]
-
-
-def page_at(items: Sequence[T], key: str = "page", size: int = _TABLES) -> Page[T]:
-    """The page whose number the address gives under `key`."""
-    return page_of(items, request.args.get(key, 1, type=int), size)
-
-
-def _text(key: str) -> str:
+def _search_term(key: str) -> str:
     text = request.args.get(key, "").strip()
     if len(text) > _LONGEST_SEARCH:
         abort(400, f"A search can have at most {_LONGEST_SEARCH} characters.")

@@ -1,11 +1,18 @@
-"""One page of a long list."""
+"""Cuts long lists into pages, and links from one to the next."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
+
+from flask import request, url_for
 
 T = TypeVar("T")
+_FILTERS = ("q", "tier", "owner", "status", "name", "since", "until")
+_PAGE_NUMBERS = (
+    *("page", "incidents", "open", "closed", "unwatched"),
+    *("upstream", "downstream", "owners", "tables"),
+)
 
 
 @dataclass(frozen=True)
@@ -18,8 +25,18 @@ class Page(Generic[T]):
     total: int
 
 
-def page_of(items: Sequence[T], number: int, size: int) -> Page[T]:
-    """A list can shrink while someone reads it, so a number past the end gives the last page."""
+def page_at(items: Sequence[T], key: str = "page", size: int = 50) -> Page[T]:
+    """The page whose number the address gives under `key`.
+
+    A list can shrink while someone reads it, so a number past the end gives the last page.
+    """
     last = max(ceil(len(items) / size), 1)
-    number = min(max(number, 1), last)
+    number = min(max(request.args.get(key, 1, type=int), 1), last)
     return Page(items[(number - 1) * size : number * size], number, last, len(items))
+
+
+def link_with(**changes: object) -> str:
+    """This page's address, with some of its query changed."""
+    query = {key: request.args.get(key) for key in (*_FILTERS, *_PAGE_NUMBERS)}
+    values: dict[str, Any] = {key: value for key, value in (query | changes).items() if value}
+    return url_for(request.endpoint or "", **(request.view_args or {}), **values)

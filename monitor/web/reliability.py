@@ -1,7 +1,6 @@
 """The reliability report: as a page, and as a file that stands alone."""
 
-from collections.abc import Callable
-from datetime import date, datetime
+from datetime import date
 from importlib.resources import files
 
 from flask import Blueprint, abort, render_template, request
@@ -11,13 +10,15 @@ from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.model.reliability import Report
 from tablewatch.monitor.reliability import wording
 from tablewatch.monitor.reliability.report import parse_day, report
-from tablewatch.monitor.store.database import Store, StoreError
-from tablewatch.monitor.web.pages import page_at
+from tablewatch.monitor.store.database import StoreError
+from tablewatch.monitor.web.paging import page_at
+from tablewatch.monitor.web.service import Service
 
 _PACKAGE = "tablewatch.monitor.web"
 
 
-def reliability(store: Store, clock: Callable[[], datetime]) -> Blueprint:
+def reliability(service: Service) -> Blueprint:
+    store, clock = service.store, service.clock
     site = Blueprint("reliability", __name__)
 
     def day(key: str) -> date | None:

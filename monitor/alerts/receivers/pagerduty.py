@@ -1,11 +1,11 @@
 """PagerDuty, through its Events API v2."""
 
-import re
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, SecretStr
+from pydantic import SecretStr
 
+from tablewatch.checks.fields import secret_like
 from tablewatch.checks.wording import cut
 from tablewatch.monitor.alerts.messages import ENDED, Alert, Message, Receipt
 from tablewatch.monitor.alerts.receivers.failures import Refused
@@ -18,21 +18,16 @@ _SEVERITIES = {"fail": "critical", "error": "error", "warn": "warning"}
 _LONGEST_SUMMARY, _LONGEST_FIELD = 1_024, 255
 _LONGEST_QUERY = 20_000
 """Keeps an event well inside the limit of 512 KB."""
+_NO_KEY = "must be the integration key of an Events API v2 integration"
 _QUEUED = 202
 _ACTIONS = ("acknowledged", "worsened")
-
-
-def _routing_key(key: SecretStr) -> SecretStr:
-    if not re.fullmatch(r"[!-~]+", text := key.get_secret_value().strip()):
-        raise ValueError("must be the integration key of an Events API v2 integration")
-    return SecretStr(text)
 
 
 class PagerDuty(Receiver):
     """A PagerDuty service. All of a thread's events share a key, and so make one alert there."""
 
     type: Literal["pagerduty"] = "pagerduty"
-    routing_key: Annotated[SecretStr, AfterValidator(_routing_key)]
+    routing_key: Annotated[SecretStr, secret_like("[!-~]+", _NO_KEY)]
     url: Url = "https://events.pagerduty.com"
 
     # PagerDuty takes about two events a second for each key.

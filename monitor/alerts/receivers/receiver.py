@@ -7,23 +7,26 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, SecretStr
 
-from tablewatch.checks.fields import Model
+from tablewatch.checks.fields import Model, secret_like
 from tablewatch.monitor.alerts.messages import Message, Receipt
 
 TIMEOUT = 30.0
 """Seconds to wait for a receiver that has not been slow."""
 
 
+_URL = r"(?!.*[<>|])https?://(?![/:])[!-~]+"
+"""Slack's markup gives the three characters a meaning."""
+_NO_URL = "must be an http:// or https:// URL"
+
+
 def _url(url: str) -> str:
-    if not re.fullmatch(r"https?://(?![/:])[!-~]+", url) or re.search(r"[<>|]", url):
-        raise ValueError("must be an http:// or https:// URL")
+    if not re.fullmatch(_URL, url):
+        raise ValueError(_NO_URL)
     return url
 
 
 Url = Annotated[str, AfterValidator(_url)]
-SecretUrl = Annotated[
-    SecretStr, AfterValidator(lambda url: SecretStr(_url(url.get_secret_value().strip())))
-]
+SecretUrl = Annotated[SecretStr, secret_like(_URL, _NO_URL)]
 
 
 class Receiver(Model):

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
+from pydantic import Field, SecretStr, model_validator
 
-from tablewatch.checks.fields import Text
+from tablewatch.checks.fields import Text, secret_like
 from tablewatch.monitor.alerts.messages import TRIAGE, Message, Receipt
 from tablewatch.monitor.alerts.receivers import failures
 from tablewatch.monitor.alerts.receivers.failures import Refused, Throttled, Undelivered
@@ -39,14 +39,14 @@ _REMEDIES = {
 }
 
 
-def _token(token: SecretStr) -> SecretStr:
-    # A secret that was read from a file often ends in a newline.
-    if not re.fullmatch(r"[!-~]+", text := token.get_secret_value().strip()):
-        raise ValueError("must be a token, such as xoxb-... or xapp-...")
-    return SecretStr(text)
+_Token = Annotated[
+    SecretStr, secret_like("[!-~]+", "must be a token, such as xoxb-... or xapp-...")
+]
 
 
 class _Rejected(Refused):
+    """A refusal that comes with one of Slack's error codes."""
+
     def __init__(self, code: str) -> None:
         super().__init__(f"{code}: {_REMEDIES[code]}" if code in _REMEDIES else code)
         self.code = code
@@ -56,8 +56,8 @@ class Slack(Receiver):
     """A Slack workspace. Its receipt is the ids of a channel and a message; a webhook has none."""
 
     type: Literal["slack"] = "slack"
-    token: Annotated[SecretStr, AfterValidator(_token)] | None = None
-    app_token: Annotated[SecretStr, AfterValidator(_token)] | None = None
+    token: _Token | None = None
+    app_token: _Token | None = None
     """Turns the buttons on. The leader hears of clicks over Socket Mode."""
     webhook_url: SecretUrl | None = None
     webhooks: dict[Text, SecretUrl] = Field(default_factory=dict)
@@ -103,9 +103,8 @@ class Slack(Receiver):
             channel, ts = first
             try:
                 if message.kind == "edit":
-                    return self._write(
-                        "chat.update", body | {"channel": channel, "ts": ts}, timeout
-                    )
+                    edit = body | {"channel": channel, "ts": ts}
+                    return self._write("chat.update", edit, timeout)
                 reply = {"channel": channel, "thread_ts": ts, "reply_broadcast": message.alert.loud}
                 return self._write("chat.postMessage", post | reply, timeout)
             except _Rejected as rejected:
@@ -183,7 +182,8 @@ class Slack(Receiver):
 
 def client_options(timeout: float) -> dict[str, Any]:
     """The outbox does the retrying. The library's log can quote a URL, so it goes nowhere."""
-    return {"timeout": timeout, "retry_handlers": [], "logger": logging.Logger("", 100)}
+    mute = logging.Logger("slack", logging.CRITICAL + 1)
+    return {"timeout": timeout, "retry_handlers": [], "logger": mute}
 
 
 def explain(error: Exception) -> Undelivered:

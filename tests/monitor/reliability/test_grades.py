@@ -8,6 +8,7 @@ from sqlalchemy import event
 from tablewatch.monitor.commands.session import open_session
 from tablewatch.monitor.reliability.recorder import Recorder
 from tablewatch.monitor.reliability.report import report
+from tablewatch.monitor.triage.accept import accept_partitions
 from tests.monitor.reliability.watch import daily
 from tests.monitor.runner.test_arrival import Shop, july
 from tests.rota import table
@@ -124,3 +125,9 @@ def test_a_real_table_is_graded_by_its_learned_arrival(tmp_path, hour, grade):
             recorder.record(runner.run(list(runner.tables.values()), at), at)
         total = report(runner.store, at, at.date()).total
     assert (total.partitions, total.grades[grade]) == (1, 1)
+
+
+def test_accepting_a_lost_partition_does_not_make_it_good(watch):
+    watch.watch(daily("orders")).hours(17).hours(3, "fail", partitions=["2026-07-01"])
+    accept_partitions(watch.by("ann"), [watch.tables["orders"]], ["2026-07-01"], "lost for good")
+    assert watch.follow_actions().hours(28).grades() == {"good": 1, "late": 1}
