@@ -21,6 +21,8 @@ _LEAST_ON_SCHEDULE = 0.6
 """Of the days that have rows. The others, such as a weekend's trickle, are not expected."""
 _FEW_ROWS = 7
 """Where fewer rows a day come at random, more than one day in a thousand has none."""
+_ALLOWED_AGES = {1: "2d", 7: "9d", 34: "35d"}
+"""For a table that is at most so many days old, as a daily, weekly or monthly one would be."""
 _MONTH_END = 25
 """No month's last working day comes before this one."""
 
@@ -61,7 +63,7 @@ def allowed_age(age: timedelta) -> str | None:
 
     None for one so old that it may never be loaded again.
     """
-    return "2d" if age.days <= 1 else "9d" if age.days <= 7 else "35d" if age.days < 35 else None
+    return next((allowed for days, allowed in _ALLOWED_AGES.items() if age.days <= days), None)
 
 
 def _recent(history: History, every: Period) -> list[datetime]:

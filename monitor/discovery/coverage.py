@@ -11,9 +11,9 @@ from tablewatch.checks import layers, names
 from tablewatch.checks.table import Table
 from tablewatch.monitor.discovery import naming
 from tablewatch.monitor.discovery.explanation import as_yaml
+from tablewatch.monitor.discovery.found import Found
 from tablewatch.monitor.discovery.inferred import Inferred, Settings
 from tablewatch.monitor.discovery.listing import last_listing
-from tablewatch.monitor.discovery.tables import stored_inferences
 from tablewatch.monitor.store.database import Store
 from tablewatch.monitor.store.engine_state import StoredEngineState
 
@@ -99,11 +99,12 @@ def coverage(tables: Iterable[Table], store: Store, sources: Iterable[str] = ())
     report, nothing_inferred = Coverage([], [], {}), Inferred()
     for source, watched in by_source.items():
         named = {"source": source} if len(by_source) > 1 else {}
-        inferences = stored_inferences(store, source)
+        state = StoredEngineState(store, source)
+        inferences = Found.load(state).inferred()
         for table in (table for table in watched if not names.is_glob(table.name)):
             gaps = list(_gaps(table, inferences.get(table.name, nothing_inferred)))
             report.tables.append(Exposed(table, gaps, {"name": table.name, **named}))
-        listing = last_listing(StoredEngineState(store, source))
+        listing = last_listing(state)
         report.listed_at[source] = listing and listing.at
         for name in _unwatched(listing.tables if listing else [], watched):
             report.unwatched.append(Unwatched(source, name, {"name": name, **named}))

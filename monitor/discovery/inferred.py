@@ -58,12 +58,11 @@ class Inferred:
     def give(self, key: str, value: Any, reason: str) -> None:
         self.settings[key], self.reasons[key] = value, reason
 
-    def with_upstream(self, tables: list[str], reason: str, definition: str = "") -> "Inferred":
-        settings, reasons = (
-            self.settings | {"upstream": tables},
-            self.reasons | {"upstream": reason},
+    def with_setting(self, key: str, value: Any, reason: str) -> "Inferred":
+        """Like `give`, on a copy."""
+        return replace(
+            self, settings=self.settings | {key: value}, reasons=self.reasons | {key: reason}
         )
-        return replace(self, settings=settings, reasons=reasons, definition=definition)
 
     def may_say_more(self, fingerprint: str | None, at: datetime) -> bool:
         """Whether another look at its data is worth a scan. There is at most one a day."""

@@ -25,7 +25,8 @@ _MOST_FAULTY = 0.05
 """A table's own id that repeats a little is a key with a fault, which the check should report."""
 _HABIT = 3
 """With repeats in as many partitions, some repeats are normal for the table."""
-_LOADERS = r"run_id$"
+_HEADROOM, _MOST_ALLOWED = 3, 0.25
+"""Such a table may have so many times its usual share of repeats, up to this share."""
 _AMOUNT = (
     r"count|total|sum|amount|price|value|qty|quantity|size|time|delay|distance|^n(um)?_|^n$|s$"
     r"|revenue|balance|cost|spend|score|duration"
@@ -67,7 +68,8 @@ def find_key(study: Study) -> None:
     if is_versioned:
         reason += "; the table keeps versions, so an entity's id alone will repeat"
     if sample.surplus(key) and len(shares := sample.surplus_shares(key)) >= _HABIT:
-        check["max_ratio"] = min(math.ceil(300 * sorted(shares)[-2]) / 100, 0.25)
+        usual = sorted(shares)[-2]  # the worst may have been a fault
+        check["max_ratio"] = min(math.ceil(100 * _HEADROOM * usual) / 100, _MOST_ALLOWED)
         reason += f"; some repeats are allowed, since {len(shares)} partitions had them"
     inferred.add_check(check, reason)
     if sample.rows >= LEAST_ROWS:
@@ -92,9 +94,10 @@ def _candidates(study: Study) -> list[Field]:
 
 def _versioned_key(study: Study, sample: KeySample, fields: list[Field]) -> list[Field]:
     """An id that is unique today will repeat after the first change, so it is never enough."""
-    start = naming.version_start(study.schema)
-    for field in fields if start else ():
-        if start and naming.is_id(field.name) and not sample.surplus([field, start]):
+    if not (start := naming.version_start(study.schema)):
+        return []
+    for field in fields:
+        if naming.is_id(field.name) and not sample.surplus([field, start]):
             is_trusted = naming.is_own_id(field.name, study.table.name) or sample.rows >= LEAST_ROWS
             return [field, start] if is_trusted else []
     return []
@@ -169,13 +172,10 @@ def _sample(study: Study, fields: Sequence[Field]) -> KeySample:
     return KeySample(ticks.astype(numpy.uint64), dict(zip(fields, hashes, strict=True)))
 
 
-def _is_added_by_loader(field: Field) -> bool:
-    return naming.names_a_load(field.name) or bool(re.match(_LOADERS, naming.words(field.name)))
-
-
 def _is_content(field: Field) -> bool:
     """What a loader adds differs between two loads of one row."""
-    return not (field.hidden or _is_added_by_loader(field) or naming.names_a_snapshot(field.name))
+    is_added = naming.names_a_load(field.name) or naming.words(field.name) == "run_id"
+    return not (field.hidden or is_added or naming.names_a_snapshot(field.name))
 
 
 def _can_be_key(field: Field) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -17,7 +18,8 @@ from tablewatch.monitor.discovery.entries import (
     has_blanks,
     started,
 )
-from tablewatch.monitor.discovery.inferred import Inferred, Settings
+from tablewatch.monitor.discovery.found import Found
+from tablewatch.monitor.discovery.inferred import Settings
 from tablewatch.monitor.discovery.inspector import Inspector
 from tablewatch.monitor.discovery.references import linked
 from tablewatch.monitor.engines.engine import Advance, Engine
@@ -27,10 +29,6 @@ from tablewatch.monitor.model.runs import Cost
 from tablewatch.monitor.store import accepted
 from tablewatch.monitor.store.database import Store
 from tablewatch.monitor.store.engine_state import StoredEngineState
-
-_NOTE = "discovery"
-_BY_GLOB = ("matches", "has_matched")
-_BY_TABLE = ("inferences", "starts", "vanished")
 
 
 class Discovery:
@@ -47,35 +45,28 @@ class Discovery:
         self._globs = [table for table in configured if table.name not in self.listed]
         self._state = StoredEngineState(store, self._source)
         self.needed = bool(self._globs) or any(map(has_blanks, self.listed.values()))
-        self._found: dict[str, dict[str, Any]] = {key: {} for key in (*_BY_GLOB, *_BY_TABLE)}
-        if self.needed:
-            self._found |= _upgraded(self._state.get([_NOTE]).get(_NOTE, {}))
-        stored = self._found["inferences"]
-        self.inspector = Inspector({name: Inferred(**each) for name, each in stored.items()})
-        self._entries = self._written(self._found["matches"], self._found["has_matched"])
-        self._globbed = self._listed_among(self._found["matches"])
+        self._found = Found.load(self._state) if self.needed else Found()
+        self.inspector = Inspector(self._found.inferred())
+        self._entries = self._entries_for(self._found.matches, self._found.has_matched)
+        self._globbed = self._listed_among(self._found.matches)
         self.tables = self._build({})
 
     def refresh(self, engine: Engine[Any], at: datetime, advance: Advance = lambda _: None) -> None:
         """Looks for new tables, and infers what their entries leave out."""
-        before, (listings, vanished) = self._found, self._list(engine)
-        has_matched = {g: True for g in listings if listings[g] or before["matches"].get(g)}
-        has_matched |= before["has_matched"]
-        self._entries = written = self._written(listings, has_matched)
-        self._globbed = self._listed_among(listings)
+        before, (matches, vanished) = self._found, self._list(engine)
+        has_matched = {g: True for g in matches if matches[g] or before.matches.get(g)}
+        has_matched |= before.has_matched
+        self._entries = self._entries_for(matches, has_matched)
+        self._globbed = self._listed_among(matches)
         blank = {
             name: Entry(entry, self._is_globbed(name))
-            for name, entry in written.items()
+            for name, entry in self._entries.items()
             if name not in vanished and (self._is_globbed(name) or self._has_blanks(name))
         }
         with suppress(SourceError):
-            self.inspector.inspect(engine, blank, written.keys(), at, advance)
+            self.inspector.inspect(engine, blank, self._entries.keys(), at, advance)
         inferences = {name: each.as_json() for name, each in self.inspector.inferred.items()}
-        new = (set(listings[g]) - set(old) for g, old in before["matches"].items() if g in listings)
-        starts = dict.fromkeys(set().union(*new)) | before["starts"]
-        starts = {n: start for n, start in starts.items() if n in written and n not in self.listed}
-        by_table: Settings = {"inferences": inferences, "starts": starts, "vanished": vanished}
-        self._keep({"matches": listings, "has_matched": has_matched, **by_table})
+        self._keep(Found(matches, has_matched, inferences, self._starts(matches), vanished))
 
     def forget_inferences(self, globs: Sequence[str]) -> None:
         """The next refresh infers these tables anew."""
@@ -85,7 +76,7 @@ class Discovery:
 
     def forget_matches(self) -> None:
         """For a source that may now be another, whose old tables are then not missed."""
-        self._found = self._found | {key: {} for key in (*_BY_GLOB, "starts", "vanished")}
+        self._found = Found(inferences=self._found.inferences)
 
     def inferred_settings(self, name: str) -> Settings:
         """Those that are in force for a table: what its entry sets is left out."""
@@ -103,18 +94,17 @@ class Discovery:
 
         Unlike `refresh`, this may pay for a listing, so only the daemon does it.
         """
-        starts = dict(self._found["starts"])
-        new = [
-            self.tables[n]
-            for n in self.tables
-            if n in self.inspector.inspected and starts.get(n, "") is None
-        ]
+        starts = dict(self._found.starts)
+        unknown = {
+            n for n, start in starts.items() if start is None and n in self.inspector.inspected
+        }
+        new = [table for name, table in self.tables.items() if name in unknown]
         with suppress(SourceError):
             layouts = engine.describe(new, at, defaultdict(Cost)) if new else {}
             for name, layout in layouts.items():
                 if isinstance(layout, Layout) and layout.pieces:
                     starts[name] = first_hour(self.tables[name], layout, at)
-        self._keep({**self._found, "starts": starts})
+        self._keep(replace(self._found, starts=starts))
 
     def _list(self, engine: Engine[Any]) -> tuple[dict[str, list[str]], dict[str, bool]]:
         """Each glob's tables, old and new, and those of them that the source no longer lists."""
@@ -122,12 +112,12 @@ class Discovery:
         present: set[str] = set()
         vanished: set[str] = set()
         for glob in self._globs:
-            known = set(self._found["matches"].get(glob.name, ()))
+            known = set(self._found.matches.get(glob.name, ()))
             try:
                 found, doubted = engine.names(glob.name), known
             except SourceError as error:  # what was not listed is as it was
                 found = error.found if isinstance(error, PartialListing) else []
-                doubted = known & self._found["vanished"].keys()
+                doubted = known & self._found.vanished.keys()
             listed = {name for name in found if takes_in(glob, name)}
             known = {name for name in known if not _is_left_out(glob, name)}
             # A table that was made again in other letter case is not gone.
@@ -157,21 +147,32 @@ class Discovery:
             self.inspector.inspected.pop(name, None)
         return gone - present
 
-    def _keep(self, found: dict[str, dict[str, Any]]) -> None:
-        before = self._found
-        if found != before:
-            self._state.put({_NOTE: found})
-            self._found = found
-            same = (
-                n
-                for n in self.tables
-                if all(found[k].get(n) == before[k].get(n) for k in _BY_TABLE)
-                if n not in self.listed  # a glob may have begun to take it in
-            )
-            self.tables = self._build({name: self.tables[name] for name in same})
+    def _starts(self, matches: dict[str, list[str]]) -> dict[str, str | None]:
+        """With the tables that have appeared since their glob was last listed."""
+        starts = dict(self._found.starts)
+        for glob, old in self._found.matches.items():
+            for name in set(matches.get(glob, ())).difference(old):
+                starts.setdefault(name, None)
+        return {
+            n: start for n, start in starts.items() if n in self._entries and n not in self.listed
+        }
 
-    def _written(
-        self, listings: dict[str, list[str]], has_matched: dict[str, bool]
+    def _keep(self, found: Found) -> None:
+        before = self._found
+        if found == before:
+            return
+        found.save(self._state)
+        self._found = found
+        unchanged = {
+            name: table
+            for name, table in self.tables.items()
+            if found.about(name) == before.about(name)
+            and name not in self.listed  # a glob may have begun to take it in
+        }
+        self.tables = self._build(unchanged)
+
+    def _entries_for(
+        self, matches: dict[str, list[str]], has_matched: dict[str, bool]
     ) -> dict[str, Table]:
         """Each table's entry: its own, or else the first glob that matches it.
 
@@ -181,17 +182,17 @@ class Discovery:
         taken = {t.traits.identity(name) for name, t in written.items()} if self._globs else set()
         for glob in self._globs:
             stand_in = [] if glob.name in has_matched else [glob.name]
-            for name in listings.get(glob.name) or stand_in:
+            for name in matches.get(glob.name) or stand_in:
                 if glob.traits.identity(name) not in taken and not _is_left_out(glob, name):
                     written.setdefault(name, glob)
         return written
 
-    def _listed_among(self, listings: dict[str, list[str]]) -> set[str]:
+    def _listed_among(self, matches: dict[str, list[str]]) -> set[str]:
         """The tables that have an entry of their own, and that a glob takes in too."""
         if not (self.listed and self._globs):
             return set()
         identity = self._traits.identity
-        matched = {identity(name) for glob in self._globs for name in listings.get(glob.name, ())}
+        matched = {identity(name) for glob in self._globs for name in matches.get(glob.name, ())}
         return {name for name in self.listed if identity(name) in matched}
 
     def _is_globbed(self, name: str) -> bool:
@@ -209,8 +210,8 @@ class Discovery:
 
     def _table(self, name: str) -> Table:
         table = completed(self._entries[name], name, self.inferred_settings(name))
-        table = started(table, self._found["starts"].get(name))
-        vanished = name in self._found["vanished"] and name not in self.listed
+        table = started(table, self._found.starts.get(name))
+        vanished = name in self._found.vanished and name not in self.listed
         return table.replace(vanished=True) if vanished else table
 
 
@@ -222,21 +223,6 @@ def _is_left_out(glob: Table, name: str) -> bool:
     if naming.is_scratch(name) and "dbt_" not in glob.name:
         return True
     return any(glob.traits.matches(name, each) for each in glob.exclude)
-
-
-def _upgraded(note: dict[str, Any]) -> dict[str, Any]:
-    """The first release kept bare settings, and none for a table with an entry of its own."""
-    if "inferred" not in note:
-        return note
-    settings: Settings = {name: {} for matches in note["matches"].values() for name in matches}
-    settings |= note.pop("inferred")
-    inferences = {name: Inferred.of_first_release(s).as_json() for name, s in settings.items()}
-    return note | {"inferences": inferences}
-
-
-def stored_inferences(store: Store, source: str) -> dict[str, Inferred]:
-    note = _upgraded(StoredEngineState(store, source).get([_NOTE]).get(_NOTE, {}))
-    return {name: Inferred(**each) for name, each in note.get("inferences", {}).items()}
 
 
 def discoveries(tables: Sequence[Table], store: Store) -> dict[str, Discovery]:

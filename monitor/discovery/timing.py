@@ -32,6 +32,7 @@ _ARCHIVED = timedelta(days=365)
 _BUSY_DAY = 30
 """Rows. With as many, a table that skips days is still worth judging a day at a time."""
 _TIME_KEYS = ("column", "columns", "format")
+_PERIOD_KEYS = (*_TIME_KEYS, "every", "weekday")
 
 
 class Trial(NamedTuple):
@@ -51,10 +52,8 @@ def list_candidates(study: Study) -> None:
         study.candidates = [] if own.located else candidates(study)
     elif "partition" in study.given and study.given["partition"] is None:
         study.candidates = []
-    elif kept and earlier and (earlier.pinned or earlier.day):
-        study.candidates = [
-            {k: v for k, v in kept.items() if k in (*_TIME_KEYS, "every", "weekday")}
-        ]
+    elif kept and _is_kept(study):
+        study.candidates = [{key: kept[key] for key in kept if key in _PERIOD_KEYS}]
     elif earlier and earlier.pinned:
         study.inferred.reasons["partition"] = "an earlier release watched it whole"
     elif not study.layout.partition and naming.keeps_versions(name, study.schema):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from tablewatch.checks import names
@@ -34,7 +35,8 @@ def linked_views(
             meant = {by_identity.get(traits.identity(each), view) for each in spellings} - {view}
             if len(meant) == 1:
                 found |= meant
-        yield view, inferred.with_upstream(sorted(found), "the view's SQL reads it", definition)
+        linked = inferred.with_setting("upstream", sorted(found), "the view's SQL reads it")
+        yield view, replace(linked, definition=definition)
 
 
 def linked_by_rows(tables: Mapping[str, Inferred]) -> Iterator[tuple[str, Inferred]]:
@@ -61,7 +63,7 @@ def linked_by_rows(tables: Mapping[str, Inferred]) -> Iterator[tuple[str, Inferr
             reason = "a column adds up to its rows, day for day"
         else:
             continue
-        yield name, inferred.with_upstream([origin], reason)
+        yield name, inferred.with_setting("upstream", [origin], reason)
 
 
 def _nearest(tables: Collection[str], layers: Mapping[str, int]) -> str | None:
