@@ -1,5 +1,3 @@
-"""`tablewatch backtest`."""
-
 import json
 from collections import Counter
 from collections.abc import Sequence
@@ -12,7 +10,7 @@ from tablewatch.checks.learned import replay
 from tablewatch.checks.results import Status
 from tablewatch.checks.series.rhythm import TOLERANCE, Sensitivity
 from tablewatch.checks.wording import count, listing
-from tablewatch.monitor.cli.options import at_option, config_option
+from tablewatch.monitor.cli.options import at_option, config_option, formats_option
 from tablewatch.monitor.commands.backtest.counts import read_counts
 from tablewatch.monitor.commands.backtest.periods import Replayed
 from tablewatch.monitor.model.errors import UserError
@@ -41,13 +39,7 @@ _STATUSES = {Status.PASS: "pass", Status.FAIL: "fail", Status.SKIPPED: "learning
 )
 @config_option
 @at_option
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "jsonl"], case_sensitive=False),
-    default="text",
-    show_default=True,
-)
+@formats_option("text", "jsonl")
 def command(
     name: str | None,
     counts: Path | None,

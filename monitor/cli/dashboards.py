@@ -1,5 +1,3 @@
-"""`tablewatch dashboards`."""
-
 from pathlib import Path
 
 import click

@@ -9,6 +9,7 @@ import click
 from tablewatch.checks import names
 from tablewatch.checks.periods import ALL
 from tablewatch.checks.wording import count, printable, size
+from tablewatch.monitor.cli.columns import aligned
 from tablewatch.monitor.cli.main import NOT_CHECKED
 from tablewatch.monitor.cli.options import Parsed, config_option, format_option, now
 from tablewatch.monitor.cli.output import progress
@@ -80,7 +81,7 @@ def command(
     with open_session(config_path, at, needs_tables=False, sends_alerts=notify) as session:
         pair = find_pair((a, b), source, session.runner.tables, session.config.sources)
         request = Request(pair, keys, ignored, tolerance, first, last, where)
-        notice = Notice(session.config.alerts, pair.twin) if notify else None
+        notice = Notice(session.config.alerts, pair.template) if notify else None
         with progress("Comparing", 1) as advance:
             engines = [session.runner.engines.get(each) for each in pair.sources]
             difference = compare(engines, request, at, advance)
@@ -103,16 +104,14 @@ def _text(difference: Difference) -> str:
     billed = difference.cost.bytes_billed
     sections = [
         difference.schema_changes and ["SCHEMA", *difference.schema_changes],
-        [*_aligned(heads, rows), *notes],
-        _aligned(("COLUMN", "CHANGED"), difference.changes.most_common()),
+        [*_table(heads, rows), *notes],
+        _table(("COLUMN", "CHANGED"), difference.changes.most_common()),
         [difference.verdict + (f" ({size(billed)} billed)" if billed else "")],
     ]
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines)
 
 
-def _aligned(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
-    """A name, then numbers. No lines if there are no rows."""
-    cells = [heads, *([str(name), *(f"{n:,}" for n in numbers)] for name, *numbers in rows)]
-    first, *rest = (max(map(len, column)) for column in zip(*cells, strict=True))
-    lines = ["  ".join([row[0].ljust(first), *map(str.rjust, row[1:], rest)]) for row in cells]
-    return lines if rows else []
+def _table(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> list[str]:
+    """Each row is a name and some counts. No lines if there are no rows."""
+    cells = [[str(name), *(f"{n:,}" for n in counts)] for name, *counts in rows]
+    return aligned(headings, cells) if rows else []

@@ -1,12 +1,12 @@
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
 import click
 
-from tablewatch.checks.wording import printable
-from tablewatch.monitor.cli.options import Parsed, config_option, now
+from tablewatch.monitor.cli.columns import aligned
+from tablewatch.monitor.cli.options import Parsed, config_option, formats_option, now
 from tablewatch.monitor.commands.session import open_store
 from tablewatch.monitor.model.reliability import Report
 from tablewatch.monitor.reliability import wording
@@ -21,13 +21,7 @@ _DAY = Parsed("date", lambda text: parse_day(text, now()))
     "--since", type=_DAY, help="The first day, in UTC, or an age such as 7d.  [default: 30 days]"
 )
 @click.option("--until", type=_DAY, help="The last day.  [default: today]")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json", "html"], case_sensitive=False),
-    default="text",
-    show_default=True,
-)
+@formats_option("text", "json", "html")
 @config_option
 def command(since: date | None, until: date | None, output_format: str, config_path: Path) -> None:
     """Report on reliability by tier, owner and table, from what the daemon has recorded."""
@@ -51,19 +45,11 @@ def _as_text(found: Report) -> Iterator[str]:
     yield from wording.summary(found)
     for heading, figures in found.breakdowns.items():
         rows = [[each.name, *wording.cells(each)] for each in figures[:_MOST_ROWS]]
-        yield from _aligned([heading, *wording.HEADINGS], rows)
+        yield ""
+        yield from aligned([heading, *wording.HEADINGS], rows)
         if len(figures) > _MOST_ROWS:
             yield f"and {len(figures) - _MOST_ROWS:,} more, which the other formats list"
     if found.noisiest:
         rows = [[f"{n.check} on {n.table}", f"{n.incidents:,}"] for n in found.noisiest]
-        yield from _aligned(["Noisiest checks", "Incidents"], rows)
-
-
-def _aligned(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """A blank line and a table, with names to the left and numbers to the right."""
-    rows = [[heading.upper() for heading in headings], *rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    yield ""
-    for name, *numbers in rows:
-        cells = map(str.rjust, numbers, widths[1:])
-        yield "  ".join([printable(name).ljust(widths[0]), *cells])
+        yield ""
+        yield from aligned(["Noisiest checks", "Incidents"], rows)

@@ -52,7 +52,7 @@ class Connection:
         """dbt runs in the project's folder."""
         text = self.text(key)
         if text is None or "${" in text:
-            is_relative = text and not self._resolves_anywhere(key)
+            is_relative = text and not self._is_absolute(key)
             return f"{self._from_folder('.')}/{text}" if is_relative else text
         return text if text.startswith(("/", "~")) else self._from_folder(text)
 
@@ -82,7 +82,7 @@ class Connection:
     def _key(self, spellings: tuple[str, ...]) -> str | None:
         return next((k for k in spellings if self._target.keys.get(k) not in (None, "")), None)
 
-    def _resolves_anywhere(self, key: str) -> bool:
+    def _is_absolute(self, key: str) -> bool:
         return rendered(self._target.keys[key]).startswith(("/", "~"))
 
     def _from_folder(self, path: str) -> str:
@@ -100,10 +100,10 @@ def _duckdb(c: Connection) -> Settings:
 
 
 def _postgres(c: Connection) -> Settings:
-    files = {key: c.text(key) for key in ("sslmode", "sslrootcert", "sslcert", "sslkey")}
+    tls = {key: c.text(key) for key in ("sslmode", "sslrootcert", "sslcert", "sslkey")}
     role = c.text("role")
     url = c.url("postgresql", 5432, c.text("dbname", "database"))
-    url += c.query(**files, options=role and f"-crole={role}")
+    url += c.query(**tls, options=role and f"-crole={role}")
     return {"type": "postgres", "url": url, "password": _password(c)}
 
 

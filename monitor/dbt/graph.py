@@ -10,8 +10,8 @@ from tablewatch.monitor.dbt.settings import DbtSettings
 from tablewatch.monitor.engines.source import Source
 
 _RELATIONS = ("model", "seed", "snapshot", "source")
-_DATABASE_KEYS = {"postgres": "database", "snowflake": "database", "bigquery": "project"}
-_DATABASE_KEYS |= {"trino": "catalog", "databricks": "catalog"}
+_DATABASE_KEYS = {"bigquery": "project", "trino": "catalog", "databricks": "catalog"}
+"""The setting that dbt calls a database, where ours has another name."""
 
 
 class Address(NamedTuple):
@@ -76,8 +76,7 @@ class Graph:
         return databases.most_common(1)[0][0] if databases else own
 
     def _place(self, node: Node, exclude: tuple[str, ...]) -> None:
-        path = (node.schema_name, node.identifier or node.alias or node.name)
-        name = names.join(*filter(None, path))
+        name = names.join(*filter(None, (node.schema_name, node.table_name)))
         is_declined = node.all_meta.get("tablewatch") is False or node.package_name == "elementary"
         if is_declined or any(names.fits(name, glob) for glob in exclude):
             self.excluded.add(node.unique_id)

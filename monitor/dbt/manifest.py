@@ -62,6 +62,10 @@ class Node(_Part):
         return self.config.get("materialized") == "ephemeral"
 
     @property
+    def table_name(self) -> str:
+        return self.identifier or self.alias or self.name
+
+    @property
     def all_meta(self) -> dict[str, Any]:
         """dbt 1.10 moved `meta` under `config`. A source's tables inherit the source's."""
         return (self.source_meta or {}) | (self.meta or {}) | (self.config.get("meta") or {})

@@ -11,6 +11,7 @@ from tablewatch.monitor.dbt.settings import DbtSettings
 from tablewatch.monitor.engines.parquet.settings import ParquetSource
 from tablewatch.monitor.engines.parquet.storage import File
 from tablewatch.monitor.model.errors import SourceError, UserError, missing_extra
+from tablewatch.monitor.model.validation import first_fault
 
 if TYPE_CHECKING:
     from tablewatch.monitor.engines.parquet.bucket import Bucket
@@ -62,8 +63,7 @@ class ManifestFile:
         try:
             manifest = Manifest.model_validate(json.loads(text))
         except ValidationError as error:
-            first = error.errors()[0]
-            fault = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+            fault = first_fault(error)
             raise UserError(f"{self._location} is not a dbt manifest ({fault})") from None
         except (ValueError, RecursionError):
             advice = 'wait for dbt to finish, or run "dbt compile" again'

@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import ValidationError
-
 from tablewatch.checks.check import Check
 from tablewatch.checks.periods import Period
 from tablewatch.checks.table import MAX_MORE_CHECKS, Table, default_checks
@@ -21,6 +19,7 @@ from tablewatch.monitor.dbt.settings import DbtSettings
 from tablewatch.monitor.dbt.translation.call import Keys, Untranslatable, column_name, listed
 from tablewatch.monitor.dbt.translation.translator import TestTranslator
 from tablewatch.monitor.engines.source import Source
+from tablewatch.monitor.model.validation import first_fault
 from tablewatch.monitor.sql import user
 from tablewatch.monitor.sql.stability import is_stable
 
@@ -90,12 +89,8 @@ class Project:
         """One odd test or model must not stop the watch on all the others."""
         try:
             yield
-        except ValidationError as error:
-            fault = error.errors()[0]
-            why = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")
-            self.report.left_out.append(LeftOut(what, why.replace("Value error, ", "")))
         except (Untranslatable, ValueError) as error:
-            self.report.left_out.append(LeftOut(what, str(error)))
+            self.report.left_out.append(LeftOut(what, first_fault(error)))
 
     def _add_table(self, node: Node, address: Address) -> None:
         """A source may describe a seed, or another project's model, so two nodes may be one."""
@@ -174,13 +169,11 @@ class Project:
         known |= {check.name: check for check in checks}
 
     def _parse_sql(self, address: Address, holders: Iterable[Table | Check]) -> None:
-        dialect = self._sources[address.source].dialect.name
+        entry, dialect = self.entries[address], self._sources[address.source].dialect.name
         for holder in holders:
             for key, parse in _PARSERS.items():
                 if text := vars(holder).get(key):
-                    self.entries[address].is_read_at_every_pass |= not is_stable(
-                        parse(text, dialect)
-                    )
+                    entry.is_read_at_every_pass |= not is_stable(parse(text, dialect))
 
 
 def _references(tables: Iterable[Address], near: Address) -> list[str]:

@@ -76,27 +76,37 @@ def _compare(
 
     with engine.connected(), bridge.within_reach(engine, both[1], reach) as second:
         statements = replace(statements, sides=(both[0], second))
-        grain = _grain(both, matched)
+        grain, keyed = _grain(both, matched), bool(request.key)
+        no_date = _NO_DATE if grain else ALL
         tallies = _census(execute(statements.census(grain)), both, grain)
         sizes = {span: tally.rows_a + tally.rows_b for span, tally in sorted(tallies.items())}
-        total, undated = sum(sizes.values()), sizes.pop(_NO_DATE if grain else ALL, 0)
+        total, undated = sum(sizes.values()), sizes.pop(no_date, 0)
         for batch in batches.cut(statements, sizes, undated) if total else ():
-            rows = batches.run(statements, batch, bool(request.key), execute)
-            for index, only_in_a, only_in_b, changed, *changes in rows:
-                known = index is not None and UNDATED < index < len(batch.spans)
-                tally = tallies[batch.spans[index] if known else _NO_DATE if grain else ALL]
-                # With no key a row is all that it holds, so one that changed is another row.
-                strays = 0 if request.key else changed
-                tally.only_in_a += only_in_a + strays
-                tally.only_in_b += only_in_b + strays
-                tally.changed += changed - strays
-                for column, times in zip(statements.values, changes, strict=True):
-                    if times and request.key:
-                        difference.changes[column.name] += times
+            rows = batches.run(statements, batch, keyed, execute)
+            for index, *figures in rows:
+                is_dated = index is not None and UNDATED < index < len(batch.spans)
+                tally = tallies[batch.spans[index] if is_dated else no_date]
+                _add_figures(difference, tally, statements, figures, keyed)
             advance(batch.rows / total)
     difference.partitions = {span.label: tallies[span] for span in sorted(tallies)}
     cost.partitions_scanned = len(tallies)
     return difference
+
+
+def _add_figures(
+    difference: Difference, tally: Tally, statements: Statements, figures: list[int], keyed: bool
+) -> None:
+    only_in_a, only_in_b, changed, *changes = figures
+    tally.only_in_a += only_in_a
+    tally.only_in_b += only_in_b
+    if keyed:
+        tally.changed += changed
+        for column, times in zip(statements.values, changes, strict=True):
+            if times:
+                difference.changes[column.name] += times
+    else:  # a row is then all that it holds, so one that changed is another row
+        tally.only_in_a += changed
+        tally.only_in_b += changed
 
 
 def _statements(
@@ -147,8 +157,8 @@ def _grain(both: list[Side], matched: columns.Columns) -> timedelta | None:
         return None
     compared = {column.name for column in (*matched.key, *matched.values)}
     try:
-        axes = [side.table_sql.partitions() for side in both]
-        for time_column in axes:
+        time_columns = [side.table_sql.partitions() for side in both]
+        for time_column in time_columns:
             time_column.ordered(EPOCH)
     except ColumnError:
         return None
@@ -156,7 +166,7 @@ def _grain(both: list[Side], matched: columns.Columns) -> timedelta | None:
         path = both[0].table_sql.schema.find(name)
         if not path[0].hidden and columns.name_of(path) not in compared:
             return None
-    if table.timezone.key != "UTC" and any(time_column.zoned for time_column in axes):
+    if table.timezone.key != "UTC" and any(time_column.zoned for time_column in time_columns):
         return timedelta(minutes=15)  # every zone's offset is a multiple
     return min(table.partition.every.length, timedelta(days=1))
 
@@ -164,12 +174,14 @@ def _grain(both: list[Side], matched: columns.Columns) -> timedelta | None:
 def _census(rows: Sequence[Row], both: list[Side], grain: timedelta | None) -> dict[Span, Tally]:
     tallies: dict[Span, Tally] = defaultdict(Tally)
     calendar = both[0].table.calendar
-    axes = [side.table_sql.partitions() for side in both if grain]
+    time_columns = [side.table_sql.partitions() for side in both if grain]
     for side, tick, number in rows:
         span = _NO_DATE if grain else ALL
         if grain and tick is not None:
-            position = axes[side].position(BEGINNING) + tick * (grain // timedelta(milliseconds=1))
-            if (moment := axes[side].moment(position)).year in _YEARS:
+            position = time_columns[side].position(BEGINNING) + tick * (
+                grain // timedelta(milliseconds=1)
+            )
+            if (moment := time_columns[side].moment(position)).year in _YEARS:
                 span = calendar.span(calendar.floor(to_wall(moment, calendar.zone)))
         tallies[span].rows_a += 0 if side else number
         tallies[span].rows_b += number if side else 0

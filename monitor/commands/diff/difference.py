@@ -68,7 +68,7 @@ class Difference:
             return f"{subject} are the same{self.scope}: {rows}"
         columns = [name for name, _ in reversed(self.changes.most_common())]
         findings = {
-            f"{count(len(self.schema_changes), 'schema difference')}": self.schema_changes,
+            count(len(self.schema_changes), "schema difference"): self.schema_changes,
             f"{count(total.only_in_a, 'row')} only in A": total.only_in_a,
             f"{count(total.only_in_b, 'row')} only in B": total.only_in_b,
             f"{count(total.changed, 'row')} changed ({listing(columns)})": total.changed,

@@ -36,7 +36,7 @@ class Pair(NamedTuple):
 
     names: tuple[str, str]
     sources: tuple[str, str]
-    twin: Table
+    template: Table
 
     @property
     def labels(self) -> tuple[str, str]:
@@ -56,14 +56,14 @@ def find_pair(
         raise UserError(f'unknown source "{source}"{suggestion(source, sources)}')
     (source_a, a), (source_b, b) = (_split(each, source, sources) for each in written)
     source_a, source_b = source_a or source_b, source_b or source_a
-    twins_a, twins_b = _twins(a, source_a, watched), _twins(b, source_b, watched)
-    twins = [*twins_a, *twins_b]
-    source_a, source_b = source_a or _source_of(twins_a), source_b or _source_of(twins_b)
+    watched_a, watched_b = _watched_as(a, source_a, watched), _watched_as(b, source_b, watched)
+    tables = [*watched_a, *watched_b]
+    source_a, source_b = source_a or _source_of(watched_a), source_b or _source_of(watched_b)
     only = next(iter(sources)) if len(sources) == 1 else None
     if not (source_a := source_a or source_b or only):
         raise UserError("neither table is watched: say where they are with --source")
-    twin = twins[0] if twins else Table.model_validate({"name": a, "source": source_a})
-    return Pair((a, b), (source_a, source_b or source_a), twin)
+    template = tables[0] if tables else Table.model_validate({"name": a, "source": source_a})
+    return Pair((a, b), (source_a, source_b or source_a), template)
 
 
 def _split(written: str, source: str | None, sources: Collection[str]) -> tuple[str | None, str]:
@@ -78,7 +78,7 @@ def _split(written: str, source: str | None, sources: Collection[str]) -> tuple[
     return source, name
 
 
-def _twins(name: str, source: str | None, watched: Mapping[str, Table]) -> list[Table]:
+def _watched_as(name: str, source: str | None, watched: Mapping[str, Table]) -> list[Table]:
     return [
         table
         for table in watched.values()
@@ -87,33 +87,30 @@ def _twins(name: str, source: str | None, watched: Mapping[str, Table]) -> list[
     ]
 
 
-def _source_of(twins: Sequence[Table]) -> str | None:
-    if len({table.source for table in twins}) > 1:
-        places = " and ".join(f'{table.name} is in "{table.source}"' for table in twins)
+def _source_of(tables: Sequence[Table]) -> str | None:
+    if len({table.source for table in tables}) > 1:
+        places = " and ".join(f'{table.name} is in "{table.source}"' for table in tables)
         raise UserError(f"{places}: write it as source:name, or give --source")
-    return twins[0].source if twins else None
+    return tables[0].source if tables else None
 
 
 def describe(engines: Sequence[Engine[Any]], pair: Pair, at: datetime, cost: Cost) -> list[Side]:
     """With no partition configured, the tables are cut as the first of them is stored."""
     # A live table's windows are no use here; its partitions are.
     tables = [
-        pair.twin.replace(name=name, source=source, traits=engine.source.traits, kind="derived")
+        pair.template.replace(name=name, source=source, traits=engine.source.traits, kind="derived")
         for name, source, engine in zip(pair.names, pair.sources, engines, strict=True)
     ]
-    if pair.twin.partition is None:
-        stored = _found(engines[0].describe(tables[:1], at), tables[0].name).partition
-        if stored:
-            tables = [
-                table.replace(partition=Partitioning.model_validate(stored)) for table in tables
-            ]
+    if pair.template.partition is None:
+        first = _found(engines[0].describe(tables[:1], at), tables[0].name)
+        if stored := first.partition:
+            partition = Partitioning.model_validate(stored)
+            tables = [table.replace(partition=partition) for table in tables]
     placed = list(zip(tables, engines, strict=True))
-    layouts = {
-        engine: engine.describe(
-            [t for t, e in placed if e is engine], at, defaultdict(lambda: cost)
-        )
-        for engine in dict.fromkeys(engines)
-    }
+    layouts = {}
+    for engine in dict.fromkeys(engines):
+        own = [table for table, reader in placed if reader is engine]
+        layouts[engine] = engine.describe(own, at, defaultdict(lambda: cost))
     return [_side(table, _found(layouts[engine], table.name), engine) for table, engine in placed]
 
 

@@ -32,7 +32,7 @@ class Rule(NamedTuple):
     where: str | None = None
 
 
-class Other(NamedTuple):
+class OtherTable(NamedTuple):
     """A second table that a test reads."""
 
     relation: str
@@ -47,7 +47,7 @@ class Call:
     arguments: Keys
     macro_sql: str
     source_type: str
-    resolve: Callable[[str], Other]
+    resolve: Callable[[str], OtherTable]
 
     def get(self, name: str, default: Any = _REQUIRED) -> Any:
         value = self.arguments.get(name)
@@ -61,7 +61,7 @@ class Call:
     def column(self) -> str:
         return str(self.get("column_name"))
 
-    def other(self, name: str) -> Other:
+    def other(self, name: str) -> OtherTable:
         return self.resolve(str(self.arguments.get(name)))
 
     def columns(self, name: str) -> list[str]:

@@ -38,10 +38,7 @@ def _catalog_query(subject: Node, dialect: str) -> str:
         relation = exp.Literal.string(subject.relation_name).sql()
         columns = "UPPER(name) AS relation_column, UPPER(type) AS relation_column_type"
         return f"SELECT {columns} FROM pragma_table_info({relation})"
-    schema, table = (
-        exp.Literal.string(name).sql()
-        for name in (subject.schema_name, subject.identifier or subject.alias or subject.name)
-    )
+    schema, table = (exp.Literal.string(n).sql() for n in (subject.schema_name, subject.table_name))
     return (
         "SELECT UPPER(column_name) AS relation_column, UPPER(data_type) AS relation_column_type"
         " FROM information_schema.columns WHERE table_catalog = CURRENT_DATABASE()"

@@ -40,8 +40,9 @@ def _recency(call: Call) -> Rule:
         oldest = f"TIMESTAMP({oldest.replace('CURRENT_TIMESTAMP', 'CURRENT_DATETIME()')})"
     if call.get("ignore_time_component", False):
         newest, oldest = f"CAST({newest} AS DATE)", f"CAST({oldest} AS DATE)"
-    fails_when_empty = "most_recent is null" in call.macro_sql  # only in later releases
-    return _groups(call, f"{newest} < {oldest}" + f" OR {newest} IS NULL" * fails_when_empty)
+    if "most_recent is null" in call.macro_sql:  # later releases fail an empty table
+        return _groups(call, f"{newest} < {oldest} OR {newest} IS NULL")
+    return _groups(call, f"{newest} < {oldest}")
 
 
 def _relationships_where(call: Call) -> Rule:

@@ -5,11 +5,11 @@ from typing import Any
 from tablewatch.monitor.dbt.translation.call import Call, Rule, Untranslatable, column_name
 from tablewatch.monitor.dbt.translation.core import Translator
 
-_BEYOND_US = ("anomaly_direction", "exclude_prefix", "exclude_regexp", "anomaly_exclude_metrics")
+_UNSUPPORTED = ("anomaly_direction", "exclude_prefix", "exclude_regexp", "anomaly_exclude_metrics")
 
 
 def _learned(call: Call, kind: str, **keys: Any) -> Rule:
-    for name in _BEYOND_US:
+    for name in _UNSUPPORTED:
         if call.get(name, "both") != "both":
             raise Untranslatable(f'our learned checks have nothing like "{name}"')
     return Rule(None, {"type": kind, **keys}, False, call.get("where_expression", None))

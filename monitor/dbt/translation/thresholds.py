@@ -11,11 +11,10 @@ def checks_of(rule: Rule, name: str, config: Keys) -> list[Keys]:
     """One check, and a second that only warns if the test has a threshold for each."""
     conditions = {"fail": config.get("error_if") or "!= 0", "warn": config.get("warn_if") or "!= 0"}
     fail, warn = map(_most_allowed, conditions.values())
+    fails_first = fail is not None and warn is not None and warn >= fail
     if str(config.get("severity")).lower() == "warn":
         del conditions["fail"]
-    elif conditions["fail"] == conditions["warn"] or (
-        fail is not None and warn is not None and warn >= fail
-    ):
+    elif conditions["fail"] == conditions["warn"] or fails_first:
         del conditions["warn"]
     return [
         {**_check(rule, condition, config), "name": name + suffix, "severity": severity}
@@ -55,5 +54,5 @@ def _most_allowed(condition: str) -> int | None:
     operator, number = found[1], int(found[2])
     if operator in ("!=", "<>"):
         return None if number else 0
-    most = number - (operator == ">=")
+    most = number - 1 if operator == ">=" else number
     return most if most >= 0 else None

@@ -11,7 +11,7 @@ from tablewatch.monitor.dbt.translation import core, dbt_expectations, dbt_utils
 from tablewatch.monitor.dbt.translation.call import (
     Call,
     Keys,
-    Other,
+    OtherTable,
     Rule,
     Untranslatable,
     node_named,
@@ -84,13 +84,13 @@ class TestTranslator:
             if macro.package_name not in self._stock and macro.package_name != namespace:
                 raise Untranslatable(f"{macro.package_name} has its own {macro.name}")
 
-    def _other(self, test: Node, near: Address, reference: str) -> Other:
+    def _other(self, test: Node, near: Address, reference: str) -> OtherTable:
         node = node_named(reference, self._read_by(test))
         if node is None or not node.relation_name:
             raise Untranslatable(f"{reference} is no table")
         address = self._graph.addresses.get(node.unique_id)
         is_near = address and address.source == near.source
-        return Other(node.relation_name, address.name if address and is_near else None)
+        return OtherTable(node.relation_name, address.name if address and is_near else None)
 
     def _read_by(self, test: Node) -> list[Node]:
         nodes = self._graph.nodes

@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from tablewatch.checks.fields import OneOrMany, parse_date
 from tablewatch.monitor.model.errors import UserError
+from tablewatch.monitor.model.validation import first_fault
 
 _Day = Annotated[date, BeforeValidator(lambda value: parse_date(str(value)[:10]))]
-M = TypeVar("M", bound=BaseModel)
 
 
 class _Lenient(BaseModel):
@@ -138,23 +138,23 @@ def load(root: Path) -> Checkout:
     try:
         written = _yaml(root / "dags.yaml")
         settings = root / "bqetl_project.yaml"
-        defaults = _validated(_Project, _yaml(settings) if settings.is_file() else {}).default
+        defaults = _Project.model_validate(_yaml(settings) if settings.is_file() else {}).default
     except ValueError as error:
-        raise UserError(f"{root}: {error}") from None
+        raise UserError(f"{root}: {first_fault(error)}") from None
 
     dags, folders, notes = {}, {}, []
     for name, dag in written.items():
         try:
-            dags[str(name)] = _validated(Dag, dag)
+            dags[str(name)] = Dag.model_validate(dag)
         except ValueError as error:
-            notes.append(Note("dags.yaml", f"{name} is left out: {error}"))
+            notes.append(Note("dags.yaml", f"{name} is left out: {first_fault(error)}"))
     for path in sorted(root.glob("sql/*/*/*/")):
         address, files = Address(*path.parts[-3:]), frozenset(f.name for f in path.glob("*.*"))
         try:
             raw = _yaml(path / "metadata.yaml") if "metadata.yaml" in files else {}
-            folders[address] = Folder(address, path, files, _validated(Metadata, raw))
+            folders[address] = Folder(address, path, files, Metadata.model_validate(raw))
         except ValueError as error:
-            notes.append(Note("/".join(("sql", *address)), f"left out: {error}"))
+            notes.append(Note("/".join(("sql", *address)), f"left out: {first_fault(error)}"))
     projects = Counter(address.project for address in folders)
     project = defaults.project if defaults.project in projects else None
     main = project or max(projects, key=projects.__getitem__, default="")
@@ -178,18 +178,3 @@ def _yaml(path: Path) -> dict[Any, Any]:
     if not isinstance(document, dict):
         raise ValueError(f"{path.name} must hold keys and values")
     return document
-
-
-def _validated(model: type[M], data: Any) -> M:
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        raise ValueError(first_fault(error)) from None
-
-
-def first_fault(error: ValueError) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    fault = error.errors()[0]
-    message = fault["msg"].removeprefix("Value error, ")
-    return ": ".join(filter(None, (".".join(map(str, fault["loc"])), message)))

@@ -10,11 +10,12 @@ from typing import Any
 from tablewatch.checks.table import DEFAULT_CHECKS
 from tablewatch.checks.types.registry import parse_check
 from tablewatch.monitor.commands.importers.bqetl import macros, raw, script
-from tablewatch.monitor.commands.importers.bqetl.checkout import Folder, Note, first_fault
-from tablewatch.monitor.commands.importers.bqetl.filters import DIALECT, Target
+from tablewatch.monitor.commands.importers.bqetl.checkout import Folder, Note
+from tablewatch.monitor.commands.importers.bqetl.filters import DIALECT, CheckedTable
 from tablewatch.monitor.commands.importers.bqetl.schedule import Schedule, written, written_offset
 from tablewatch.monitor.commands.importers.bqetl.script import RAW_SQL, Statement
 from tablewatch.monitor.discovery.entries import SELDOM
+from tablewatch.monitor.model.validation import first_fault
 from tablewatch.monitor.sql import user
 from tablewatch.monitor.sql.stability import is_stable
 
@@ -58,7 +59,7 @@ def settings(folder: Folder, job: Job | None, report: Report) -> dict[str, Any]:
     stored = folder.metadata.bigquery.time_partitioning
     dates = {"submission_date", scheduling.date_partition_parameter or "submission_date"}
     dates.update(p.partition(":")[0] for p in scheduling.parameters if ":DATE:" in p)
-    target = Target(".".join(folder.address), None, stored.field if stored else None, dates)
+    target = CheckedTable(".".join(folder.address), None, stored.field if stored else None, dates)
 
     entry: dict[str, Any] = {}
     if "materialized_view.sql" in folder.files:
@@ -83,7 +84,7 @@ def settings(folder: Folder, job: Job | None, report: Report) -> dict[str, Any]:
     return entry
 
 
-def _dated_by(statements: list[Statement], target: Target) -> list[str]:
+def _dated_by(statements: list[Statement], target: CheckedTable) -> list[str]:
     """The columns that the checks compare with a run's date."""
     columns = []
     for statement in statements:
@@ -129,22 +130,23 @@ def _standing_checks(folder: Folder, job: Job | None, entry: dict[str, Any]) -> 
 
 
 def _translate(
-    statements: list[Statement], target: Target, folder: Folder, report: Report
+    statements: list[Statement], target: CheckedTable, folder: Folder, report: Report
 ) -> list[dict[str, Any]]:
+    def note(text: str) -> None:
+        report.notes.append(folder.note("checks.sql", text))
+
     checks, names = [], Counter[str]()
     for number, statement in enumerate(statements, 1):
         place = f"check {number} ({statement.kind})"
         try:
             check, caveat = _translation(statement, target)
         except ValueError as error:
-            report.notes.append(
-                folder.note("checks.sql", f"{place} left out: {first_fault(error)}")
-            )
+            note(f"{place} left out: {first_fault(error)}")
             continue
         if statement.marker is None:
             caveat = "; ".join(filter(None, (caveat, "only warns, as it has no #fail or #warn")))
         if caveat:
-            report.notes.append(folder.note("checks.sql", f"{place} {caveat}"))
+            note(f"{place} {caveat}")
         name = check.pop("name", check["type"])
         if isinstance(check.get("column"), str):
             name = f"{name}_{check['column']}"
@@ -156,7 +158,7 @@ def _translate(
     return checks
 
 
-def _translation(statement: Statement, target: Target) -> macros.Translation:
+def _translation(statement: Statement, target: CheckedTable) -> macros.Translation:
     if statement.obstacle:
         raise ValueError(statement.obstacle)
     if statement.kind == RAW_SQL:

@@ -10,7 +10,7 @@ from tablewatch.monitor.sql import user
 DIALECT = "bigquery"
 
 
-class Target(NamedTuple):
+class CheckedTable(NamedTuple):
     """The table that checks are translated for."""
 
     name: str
@@ -37,7 +37,7 @@ class Filter(NamedTuple):
     """What is left out of `rest` because tablewatch meets a required partition filter itself."""
 
 
-def read(where: str | None, target: Target) -> Filter:
+def read(where: str | None, target: CheckedTable) -> Filter:
     """Raises ValueError if it cannot do without the run's parameters."""
     if not where:
         return Filter()
@@ -64,7 +64,7 @@ def conjuncts(condition: exp.Expr) -> list[exp.Expr]:
     return [*conjuncts(condition.left), *conjuncts(condition.right)]
 
 
-def dated_side(term: exp.Expr, target: Target) -> exp.Expr | None:
+def dated_side(term: exp.Expr, target: CheckedTable) -> exp.Expr | None:
     """Of `day = @submission_date` or `DATE(time) = @submission_date`, the side with the column."""
     if isinstance(term, exp.EQ):
         for side, other in ((term.left, term.right), (term.right, term.left)):
@@ -80,7 +80,7 @@ def column_of(side: exp.Expr) -> str | None:
     return side.name if isinstance(side, exp.Column) else None
 
 
-def _is_a_formality(term: exp.Expr, target: Target) -> bool:
+def _is_a_formality(term: exp.Expr, target: CheckedTable) -> bool:
     """`day <= CURRENT_DATE` only satisfies a required filter, and would be billed every pass."""
     return (
         target.stored_by is not None

@@ -11,17 +11,12 @@ from tablewatch.checks import names
 from tablewatch.checks.table import Table
 from tablewatch.monitor.commands.importers.bqetl import checkout as checkouts
 from tablewatch.monitor.commands.importers.bqetl import entry, schedule
-from tablewatch.monitor.commands.importers.bqetl.checkout import (
-    Address,
-    Checkout,
-    Dag,
-    Folder,
-    first_fault,
-)
+from tablewatch.monitor.commands.importers.bqetl.checkout import Address, Checkout, Dag, Folder
 from tablewatch.monitor.commands.importers.bqetl.entry import Job, Report
 from tablewatch.monitor.commands.importers.bqetl.lineage import Lineage
 from tablewatch.monitor.engines.bigquery.settings import PROJECT_ID
 from tablewatch.monitor.model.errors import UserError
+from tablewatch.monitor.model.validation import first_fault
 
 _RECENT = timedelta(days=60)
 """An older start date is behind the partitions that daily and weekly tables are judged on."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from tablewatch.monitor.commands.importers.bqetl import filters
-from tablewatch.monitor.commands.importers.bqetl.filters import Filter, Target
+from tablewatch.monitor.commands.importers.bqetl.filters import CheckedTable, Filter
 from tablewatch.monitor.commands.importers.bqetl.script import Statement
 
 PARAMETERS = {
@@ -26,7 +26,7 @@ PARAMETERS = {
 
 
 class Translation(NamedTuple):
-    """The check that a macro's call became, and how it differs."""
+    """The check that a macro's call became."""
 
     check: dict[str, Any]
     caveat: str | None = None
@@ -42,11 +42,11 @@ def arguments(call: Statement) -> dict[str, Any]:
     return dict(zip(names, call.positional, strict=False)) | dict(call.named)
 
 
-def rows_of(call: Statement, target: Target) -> Filter:
+def rows_of(call: Statement, target: CheckedTable) -> Filter:
     return filters.read(str(arguments(call).get("where") or ""), target)
 
 
-def translate(call: Statement, target: Target) -> Translation:
+def translate(call: Statement, target: CheckedTable) -> Translation:
     """Raises ValueError with the reason, if it cannot be done."""
     given, rows = arguments(call), rows_of(call, target)
     where = {"where": rows.rest} if rows.rest else {}
@@ -74,7 +74,9 @@ def translate(call: Statement, target: Target) -> Translation:
     return Translation({**_row_rule(call.kind, given), **where}, caveat)
 
 
-def _min_row_count(least: Any, rows: Filter, in_partition: bool, target: Target) -> Translation:
+def _min_row_count(
+    least: Any, rows: Filter, in_partition: bool, target: CheckedTable
+) -> Translation:
     if not isinstance(least, int) or least < 0:
         raise ValueError("its threshold is not a count")
     caveat = None

@@ -6,7 +6,7 @@ from typing import Any
 from sqlglot import exp
 
 from tablewatch.monitor.commands.importers.bqetl import filters
-from tablewatch.monitor.commands.importers.bqetl.filters import DIALECT, Target
+from tablewatch.monitor.commands.importers.bqetl.filters import DIALECT, CheckedTable
 from tablewatch.monitor.sql import user
 from tablewatch.monitor.sql.stability import is_stable
 
@@ -14,7 +14,7 @@ _ASSERT = re.compile(r"""(?is)ASSERT\b(.*?)(?:\bAS\s+(?:"[^"]*"|'[^']*'))?""")
 _OTHER_FORM = "expected an ASSERT, or a SELECT of one IF(..., ERROR(...), NULL)"
 
 
-def translate(sql: str, target: Target) -> dict[str, Any]:
+def translate(sql: str, target: CheckedTable) -> dict[str, Any]:
     """Raises ValueError with the reason, if it cannot be done."""
     if asserted := _ASSERT.fullmatch(sql.strip()):
         sql = f"SELECT IF(({asserted[1]}) IS NOT TRUE, ERROR(''), NULL)"
@@ -60,7 +60,7 @@ def _is_error(value: exp.Expr | None) -> bool:
     return isinstance(value, exp.Anonymous) and value.name.upper() == "ERROR"
 
 
-def _own_tables(select: exp.Select, target: Target) -> list[exp.Table]:
+def _own_tables(select: exp.Select, target: CheckedTable) -> list[exp.Table]:
     ctes = {cte.alias for cte in select.find_all(exp.CTE)}
     tables = [table for table in select.find_all(exp.Table) if table.db or table.name not in ctes]
     if not all(f".{target.name}".endswith(f".{_written(table)}") for table in tables):
@@ -78,7 +78,9 @@ def _written(table: exp.Table) -> str:
     return ".".join(part.name for part in table.parts)
 
 
-def _accepted_values(select: exp.Select, failed: exp.Expr, target: Target) -> dict[str, Any] | None:
+def _accepted_values(
+    select: exp.Select, failed: exp.Expr, target: CheckedTable
+) -> dict[str, Any] | None:
     """`COUNTIF(column NOT IN (...)) > 0` is common, and as a check it shares the table's query."""
     listed = failed.find(exp.In)
     clauses = {key for key, value in select.args.items() if value} - {"expressions", "where"}
