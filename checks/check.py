@@ -58,6 +58,8 @@ class Check(Model):
     """It can judge a partition that was loaded long after its time, as `wait` may ask."""
     newest_only: ClassVar[bool] = False
     """It asks only about the newest partition, so it never leaves an older one at fault."""
+    has_large_history: ClassVar[bool] = False
+    """It remembers megabytes, so that is stored only once, and loaded for few tables at a time."""
 
     @model_validator(mode="before")
     @classmethod
@@ -100,6 +102,10 @@ class Check(Model):
 
     def learns_in(self, calendar: Calendar) -> bool:
         return any(measure.over is Extent.HISTORY for measure in self.remembers(calendar))
+
+    def learns_cadence(self, calendar: Calendar) -> bool:
+        """Whether it goes by how often the table is written, having nothing else to go by."""
+        return False
 
     def observe(
         self, measure: Measure[Any], evidence: Evidence, verdict: Verdict, damage: Damage

@@ -54,7 +54,7 @@ class Result:
     check: str
     type: str
     status: Status
-    value: float | None
+    value: int | float | None
     partitions: tuple[str, ...]
     message: str
     details: dict[str, Any]

@@ -75,6 +75,11 @@ class Schema:
         """Every column that is not a struct, by its dotted path."""
         return dict(_leaves(self.fields, ()))
 
+    @cached_property
+    def sensitive(self) -> tuple[str, ...]:
+        """The paths of the columns that the source marks so."""
+        return tuple(_sensitive(self.fields, ()))
+
     def without(self, columns: tuple[str, ...]) -> tuple[str, ...]:
         """The fewest paths that cover a row except for `columns`."""
         dropped = [tuple(field.name for field in self.find(column)) for column in columns]
@@ -101,6 +106,14 @@ def _leaves(fields: tuple[Field, ...], parent: tuple[str, ...]) -> Iterator[tupl
             yield from _leaves(field.fields, (*parent, field.name))
         elif not field.hidden:
             yield names.join(*parent, field.name), field
+
+
+def _sensitive(fields: tuple[Field, ...], parent: tuple[str, ...]) -> Iterator[str]:
+    for field in fields:
+        if field.sensitive:
+            yield names.join(*parent, field.name)
+        elif field.fields:
+            yield from _sensitive(field.fields, (*parent, field.name))
 
 
 def _kept(

@@ -29,6 +29,7 @@ from tablewatch.checks.measures import Sample
 from tablewatch.checks.partitioning import Partitioning
 from tablewatch.checks.schema import Schema
 from tablewatch.checks.traits import SourceTraits
+from tablewatch.checks.types.freshness import Freshness
 from tablewatch.checks.types.registry import AnyCheck, parse_check
 
 TableKind = Literal["derived", "stable", "live", "snapshot", "materialized_view", "view"]
@@ -122,6 +123,16 @@ class Table(Model):
         if self.loaded_at is None:
             return load_time_column(schema)
         return self.loaded_at if self.loaded_at and not unfit(self.loaded_at, schema) else None
+
+    def load_time_errors(self, schema: Schema) -> dict[str, str]:
+        """What is wrong with `loaded_at`, if anything, by the check that is to say so."""
+        if not (reason := self.loaded_at and schema.fields and unfit(self.loaded_at, schema)):
+            return {}
+        freshness = [check for check in self.checks if isinstance(check, Freshness)]
+        # dbt's `loaded_at_field` may be a date, which serves its freshness but times no arrival.
+        if self.from_dbt and any(check.column == self.loaded_at for check in freshness):
+            return {}
+        return {(freshness or self.checks)[0].name: f'"loaded_at": {reason}'}
 
     def replace(self, **changes: Any) -> "Table":
         """A copy with other values. `model_copy` would keep the cached properties."""

@@ -38,6 +38,12 @@ class StoreContract:
             assert records.load(reopened, ["s:t", "s:u"])["s:t"] == record
             assert history.costs_of(reopened, TABLE) == [(NOW.date(), 2, 2**41)]
 
+    def test_last_results_are_replaced_but_not_by_a_pass_as_of_an_earlier_time(self, store):
+        for definition, hours in (("first", 0), ("second", 0), ("earlier", 1)):
+            record = records.Record(results=records.LastResults(definition, ["é", 1.5]))
+            records.save(store, {"s:t": record}, {}, NOW - timedelta(hours=hours), NOW)
+        assert records.load_results(store, ["s:t", "s:u"]) == {"s:t": ("second", ["é", 1.5])}
+
     def test_several_processes_can_create_it_and_count_at_once(self, state):
         def spend(_):
             with closing(Store(state)) as store:

@@ -148,7 +148,6 @@ class Freshness(SegmentedCheck):
         return f"; the next is {habit}" if habit else ""
 
     def learns_cadence(self, calendar: Calendar) -> bool:
-        """Whether it goes by how often the table is written, having nothing else to go by."""
         is_told = self._max_age(calendar) is not None or self.column or self.where or self.by
         return calendar.partition is None and not is_told
 

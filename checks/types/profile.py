@@ -18,6 +18,8 @@ class Profile(Check):
     exclude: Names = ()
     sensitivity: Annotated[Sensitivity, Keyword] = "medium"
 
+    has_large_history = True
+
     def fitted(self, fitting: Fitting) -> Check:
         from tablewatch.checks.profile.fitted import fit  # numpy is slow to import
 

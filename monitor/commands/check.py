@@ -9,8 +9,8 @@ from typing import Any
 
 from tablewatch.checks.results import Result, Status, worst
 from tablewatch.monitor.commands.session import open_session
+from tablewatch.monitor.engines.engine import Advance
 from tablewatch.monitor.model.runs import Run, report
-from tablewatch.monitor.runner.batch import Advance
 
 Progress = Callable[[int], AbstractContextManager[Advance]]
 """Is given the number of tables, and surrounds their pass."""

@@ -1,28 +1,37 @@
 """Keeps the results of a table's pass, so that the next pass can be nearly free."""
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Self
+from datetime import date, datetime, timedelta
+from typing import NamedTuple, Self
 
 from tablewatch.checks.arrival.timetable import Timetable
-from tablewatch.checks.check import Check
 from tablewatch.checks.evidence import Evidence, Facts
-from tablewatch.checks.observations import Damage
 from tablewatch.checks.results import Result, Status, Verdict
 from tablewatch.checks.table import Table
 from tablewatch.monitor.model.errors import Asleep, Busy, SourceError, Unreachable
 from tablewatch.monitor.model.runs import Cost, Run
-from tablewatch.monitor.runner.binding import facts_for, remembered_by, sample_of
-from tablewatch.monitor.runner.explanation import Explanation
-from tablewatch.monitor.runner.hidden_values import erasures
-from tablewatch.monitor.runner.judgement import Judgement, judge
+from tablewatch.monitor.runner.binding import facts_for
+from tablewatch.monitor.runner.judgement import judge, result_of
+from tablewatch.monitor.store.accepted import Acceptance
 from tablewatch.monitor.store.records import Record
 
 _VANISHED = Verdict(
     Status.FAIL, 'the table is gone from its source; if that is meant, "tablewatch accept" it'
 )
+
+
+class Basis(NamedTuple):
+    """All that a table's results depend on, besides its settings and the time."""
+
+    fingerprint: str
+    sensitive_columns: tuple[str, ...]
+    due: tuple[datetime | None, datetime | None, bool]
+    """The newest due partition, the newest expired one, and whether one is judged alone."""
+    has_timetable: bool
+    """False again once it has run out: it reaches no further than the partition that is open."""
+    day: date | None
+    """A table with no partitions adds each day's count to its own history."""
+    accepted: tuple[Acceptance, ...]
 
 
 @dataclass(slots=True)
@@ -36,12 +45,14 @@ class CachedResults:
     timetable: Timetable | None = None
     at: datetime | None = None
     """As of when the table was last looked at. None after a look that is not remembered."""
-    basis: Hashable = None
-    """All that the results depend on, the time apart. None if they cannot be reused."""
+    basis: Basis | None = None
+    """None if the results cannot be reused."""
     clocked: dict[int, Evidence] = field(default_factory=dict)
     """The evidence of the checks that time alone can change, by their position."""
     unsaved: Record | None = None
     """What the pass added to the table's record. None if the last results were reused."""
+    is_restored: bool = False
+    """They came from the store, so there is no need to write them back."""
 
     @classmethod
     def failed(cls, table: Table, error: SourceError) -> Self:
@@ -49,38 +60,7 @@ class CachedResults:
         outage = error if isinstance(error, Unreachable) else None
         if table.vanished and not outage:
             verdict = _VANISHED
-        return cls(table, [_result(table, c, verdict) for c in table.checks], outage)
-
-    @classmethod
-    def of(cls, explanation: Explanation, basis: Hashable) -> Self:
-        table_pass, judgements = explanation.table_pass, explanation.judgements()
-        table, planner = table_pass.table, table_pass.planner
-        cached = cls(table, expiry=planner.layout.expiry)
-        cached.timetable = table_pass.timetable
-        cached.at = None if table_pass.due_partitions.single else planner.at
-        cached.unsaved = unsaved = erasures(table, planner.layout.facts.schema, table_pass.record)
-        damage = _damage(judgements)
-        for position, (check, evidence, verdict) in enumerate(judgements):
-            if isinstance(evidence, Evidence) and verdict.status is not Status.ERROR:
-                for measure, bound in remembered_by(table, check):
-                    past = check.observe(measure, evidence, verdict, damage)
-                    if past != evidence.past[measure]:
-                        unsaved.observations[table_pass.observation_key(check, bound)] = past
-                        table_pass.leave_to_observations(bound, past)
-                if check.clocked:
-                    cached.clocked[position] = evidence
-            cached.results.append(_result(table, check, verdict))
-            if isinstance(evidence, Unreachable):
-                cached.outage = evidence
-        for each in explanation.planners:
-            unsaved.cache |= each.changed_series(table_pass.record.cache)
-        if watch := table_pass.arrivals or table_pass.writes:
-            unsaved.observations |= watch.unsaved.observations
-        broken = any(verdict.status is Status.ERROR for _, _, verdict in judgements)
-        broken |= bool(table_pass.arrivals and table_pass.arrivals.error)
-        if planner.repeatable and not table_pass.others and not broken:
-            cached.basis = basis
-        return cached
+        return cls(table, [result_of(table, c, verdict) for c in table.checks], outage)
 
     @property
     def failing(self) -> set[str]:
@@ -101,7 +81,7 @@ class CachedResults:
             timetable=self.timetable,
         )
 
-    def advance(self, table: Table, basis: Hashable, at: datetime, facts: Facts) -> bool:
+    def advance(self, table: Table, basis: Basis | None, at: datetime, facts: Facts) -> bool:
         """Brings the results up to `at`. False if that needs a new measurement."""
         if not basis or basis != self.basis or table is not self.table:
             return False
@@ -112,36 +92,6 @@ class CachedResults:
         for position, evidence in self.clocked.items():
             check = table.checks[position]
             evidence.at, evidence.facts = at, facts_for(table, check, facts)
-            self.results[position] = _result(table, check, judge(check, evidence).verdict)
+            self.results[position] = result_of(table, check, judge(check, evidence).verdict)
         self.at = self.at and at
         return True
-
-
-def _damage(judgements: Sequence[Judgement]) -> Damage:
-    lost: set[str] = set()
-    surplus: Counter[str] = Counter()
-    for check, _, verdict in judgements:
-        if check.reports_losses:
-            lost.update(verdict.partitions)
-        if verdict.surplus:
-            surplus |= Counter(verdict.surplus)
-    return Damage(frozenset(lost), surplus)
-
-
-def _result(table: Table, check: Check, verdict: Verdict) -> Result:
-    status, message, details = verdict.status, verdict.message, verdict.details
-    if status is Status.FAIL and check.severity == "warn":
-        status = Status.WARN
-    if (sample := sample_of(table, check)) and status is not Status.ERROR:
-        message, details = f"{message} (sampled: {sample})", {**details, "sample": str(sample)}
-    return Result(
-        table.source,
-        table.name,
-        check.name,
-        check.type,
-        status,
-        verdict.value,
-        verdict.partitions,
-        message,
-        details,
-    )

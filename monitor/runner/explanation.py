@@ -15,6 +15,7 @@ from tablewatch.checks.results import Status, Verdict
 from tablewatch.monitor.engines.layout import digest
 from tablewatch.monitor.engines.scan import ScanResult
 from tablewatch.monitor.model.errors import bug_report
+from tablewatch.monitor.model.runs import Cost
 from tablewatch.monitor.runner.binding import narrowed_for
 from tablewatch.monitor.runner.judgement import Judgement, judge
 from tablewatch.monitor.runner.planner import MeasurementPlanner
@@ -66,6 +67,20 @@ class Explanation:
     @property
     def planners(self) -> list[MeasurementPlanner]:
         return [*self.table_pass.planners, self.planner]
+
+    @property
+    def cost(self) -> Cost:
+        """Of the whole pass. A partition that several stages read was still one partition."""
+        table_pass, cost = self.table_pass, Cost()
+        own = [table_pass.planner, self.planner]
+        if table_pass.arrivals:
+            own.append(table_pass.arrivals.planner)
+        for planners in (own, *([other] for other in table_pass.planners[1:])):
+            scanned = ScanResult()
+            for planner in planners:
+                scanned.add(planner.scanned)
+            cost.add(replace(scanned.cost, partitions_scanned=len(scanned.touched)))
+        return cost
 
     def plan(self, failed_before: Collection[str]) -> None:
         """`failed_before` names the checks that failed in the last pass too."""

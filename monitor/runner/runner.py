@@ -1,30 +1,33 @@
-"""Runs checks in batches, and keeps what lasts between them: outcomes and records."""
+"""Runs checks in batches, and runs again those whose reading is in doubt."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from typing import TYPE_CHECKING
 
 from tablewatch.checks.table import Table, TableId
+from tablewatch.monitor.engines.engine import Advance
 from tablewatch.monitor.engines.packing import packed
 from tablewatch.monitor.engines.source import Source
 from tablewatch.monitor.model.errors import Overlapped, SourceError, UserError, bug_report
 from tablewatch.monitor.model.runs import Run
-from tablewatch.monitor.runner import keys
-from tablewatch.monitor.runner.batch import Advance, Batch
+from tablewatch.monitor.runner.batch import Batch
 from tablewatch.monitor.runner.binding import compared_with
 from tablewatch.monitor.runner.cached_results import CachedResults
+from tablewatch.monitor.runner.describing import Look
 from tablewatch.monitor.runner.engine_pool import EnginePool
-from tablewatch.monitor.runner.table_pass import TablePass
-from tablewatch.monitor.store import accepted, records
+from tablewatch.monitor.runner.memory import Memory
+from tablewatch.monitor.store import accepted
 from tablewatch.monitor.store.database import Store
-from tablewatch.monitor.store.records import Record
+
+if TYPE_CHECKING:
+    from tablewatch.monitor.runner.table_pass import TablePass
 
 BATCH = 250
 """Tables that share their metadata calls."""
-PROFILED_AT_ONCE = 16
-"""Profiled tables that are measured and saved together. Each one's history takes megabytes."""
+LARGE_AT_ONCE = 16
+"""Tables with a large history that are measured and saved together."""
 _REREADS = 3
 
 
@@ -37,9 +40,7 @@ class Runner:
         self.tables: Mapping[str, Table] = {}
         """Every watched table, for the checks that compare one with another."""
         self._compared_sources: dict[TableId, set[str]] = {}
-        self._outcomes: dict[TableId, CachedResults] = {}
-        self._unstored: dict[TableId, Record] = defaultdict(Record)
-        """What runs on a single partition measured, so that the next need not."""
+        self._memory = Memory(store)
 
     def watch(self, tables: Mapping[str, Table]) -> None:
         """Switches to other tables, and keeps what still holds."""
@@ -49,8 +50,7 @@ class Runner:
             for table in tables.values()
             if (sources := {tables[name].source for name in compared_with(table) & tables.keys()})
         }
-        for name in self._outcomes.keys() - {table.id for table in tables.values()}:
-            del self._outcomes[name]
+        self._memory.forget_all_but({table.id for table in tables.values()})
 
     def sources_read(self, tables: Iterable[Table]) -> set[str]:
         """The tables' own sources, and those of the tables that they are compared with."""
@@ -78,26 +78,32 @@ class Runner:
         runs = {}
         for group in self._groups(tables):
             acceptances = accepted.load(self.store, [table.id for table in group])
-            batch = Batch(self.engines.get, self.tables, at, acceptances, rescan, partition)
+            batch = Batch(
+                self.engines.get, self._memory, self.tables, at, acceptances, rescan, partition
+            )
             is_routine = routine and self._is_paced(group)
             run_part = self._run_routinely if is_routine else self._run_between_writes
             parts = list(_parts(group))
             if len(parts) > 1:
-                replace(batch, routine=is_routine).describe_ahead(group)
+                replace(batch, look=Look.ROUTINE if is_routine else Look.FRESH).describe_ahead(
+                    group
+                )
             for part in parts:
                 outcomes = run_part(batch, part, advance)
                 self._save(batch, outcomes, now or at, observes)
                 for outcome in outcomes:
-                    self._outcomes[outcome.table.id] = outcome
                     runs[outcome.table.id] = outcome.run(at, batch.costs[outcome.table.name])
         return [runs[table.id] for table in tables]
 
     def plan(
         self, tables: Sequence[Table], at: datetime
-    ) -> Iterator[tuple[Table, TablePass | SourceError]]:
+    ) -> Iterator[tuple[Table, "TablePass | SourceError"]]:
         """What a first pass would measure. It reads no data and pays for no metadata."""
+        from tablewatch.monitor.runner.checking import plan  # it imports sqlglot
+
+        batch = Batch(self.engines.get, self._memory, self.tables, at, look=Look.FREE)
         for group in self._groups(tables):
-            yield from Batch(self.engines.get, self.tables, at, free=True).plan(group)
+            yield from plan(batch, group)
 
     def _groups(self, tables: Sequence[Table]) -> Iterator[list[Table]]:
         """Batches' worth of tables, a source at a time, with that source kept open."""
@@ -117,10 +123,10 @@ class Runner:
         self, batch: Batch, tables: list[Table], advance: Advance
     ) -> list[CachedResults]:
         """Confirms each new failure, so that no alert rests on a reading that is behind."""
-        known = {t.id: last.failing for t in tables if (last := self._outcomes.get(t.id))}
-        first = self._run_between_writes(replace(batch, routine=True), tables, advance)
+        known = {table.id: self._memory.failing(table) for table in tables}
+        first = self._run_between_writes(replace(batch, look=Look.ROUTINE), tables, advance)
         outcomes = {each.table.id: each for each in first}
-        doubted = [o.table for o in first if o.failing - known.get(o.table.id, set())]
+        doubted = [o.table for o in first if o.failing - known[o.table.id]]
         if doubted:
             again = self._run_between_writes(batch, doubted, lambda _: advance(0))
             outcomes |= {each.table.id: each for each in again}
@@ -142,7 +148,7 @@ class Runner:
     ) -> list[CachedResults]:
         """Keeps a bug that one table meets from spoiling the others."""
         try:
-            return batch.run(tables, self._outcomes, partial(self._load, batch), advance)
+            return _run(batch, tables, advance)
         except UserError:
             raise
         except Exception as error:
@@ -150,33 +156,30 @@ class Runner:
                 return [CachedResults.failed(tables[0], SourceError(bug_report(error)))]
         return [each for table in tables for each in self._run_apart(batch, [table], advance)]
 
-    def _load(self, batch: Batch, tables: list[TableId]) -> dict[TableId, Record]:
-        stored = records.load(self.store, tables)
-        for id in self._unstored.keys() & tables:
-            stored[id].cache |= self._unstored[id].cache
-            if batch.partition is not None:
-                stored[id].observations |= self._unstored[id].observations
-        return stored
-
     def _save(
         self, batch: Batch, outcomes: list[CachedResults], now: datetime, observes: bool
     ) -> None:
-        changes = {each.table.id: each.unsaved for each in outcomes if each.unsaved}
         if batch.partition is not None:
-            for id, record in changes.items():
-                self._unstored[id].cache |= record.cache
-                seen = record.observations.items()
-                self._unstored[id].observations |= {k: v for k, v in seen if keys.is_arrival(k)}
+            self._memory.hold_back(outcomes)
         is_recorded = batch.partition is None and batch.at <= now
         spent = {each.table.id: batch.costs[each.table.name] for each in outcomes}
-        records.save(
-            self.store, changes if is_recorded else {}, spent, batch.at if observes else None, now
+        self._memory.save(
+            outcomes if is_recorded else [], spent, batch.at if observes else None, now
         )
-        for each in outcomes:
-            each.unsaved = None
+        self._memory.keep(outcomes)
+
+
+def _run(batch: Batch, tables: list[Table], advance: Advance) -> list[CachedResults]:
+    outcomes, changed = batch.sort_out(tables)
+    advance(len(outcomes))
+    if changed:
+        from tablewatch.monitor.runner.checking import check  # it imports sqlglot
+
+        outcomes += check(batch, changed, advance)
+    return outcomes
 
 
 def _parts(tables: list[Table]) -> Iterator[list[Table]]:
-    profiled = [any(check.type == "profile" for check in table.checks) for table in tables]
-    for part in packed(dict(enumerate(profiled)), PROFILED_AT_ONCE):
+    large = [any(check.has_large_history for check in table.checks) for table in tables]
+    for part in packed(dict(enumerate(large)), LARGE_AT_ONCE):
         yield [tables[place] for place in part]

@@ -7,12 +7,9 @@ from typing import Any
 from tablewatch.checks.calendar import DuePartitions
 from tablewatch.checks.check import AcceptedFinding, Check, Fitting
 from tablewatch.checks.evidence import Evidence
-from tablewatch.checks.load_time import unfit
 from tablewatch.checks.measures import Cells, Extent, Measure, Newest
 from tablewatch.checks.observations import Past
 from tablewatch.checks.periods import ALL, END, Span
-from tablewatch.checks.profile.summaries import Summary
-from tablewatch.checks.types.freshness import Freshness
 from tablewatch.monitor.model.errors import SourceError, bug_report
 from tablewatch.monitor.runner import keys, misfit
 from tablewatch.monitor.runner.arrivals import ArrivalWatch
@@ -41,6 +38,8 @@ class TablePass:
         self.due_partitions, self.record = due_partitions, record
         self.extents = Extents(due_partitions, planner.layout, planner.at, accepted)
         self._errors: dict[str, SourceError] = {}
+        self._observed: dict[tuple[str, Measure[Any]], dict[Span, Cells]] = {}
+        """By check and measure, the history that need not be read again."""
         self.arrivals, self.timetable = arrivals, arrivals.timetable if arrivals else None
         self.writes: WriteWatch | None = None
         fitting = Fitting(
@@ -69,7 +68,7 @@ class TablePass:
                 self._errors[check.name] = SourceError(bug_report(error))
 
     def widen(self) -> None:
-        """Plans what the first measurements show to be needed too."""
+        """Takes in the first measurements, and plans what they show to be needed too."""
         if self.extents.judged:
             misfit.suspect(self.planner, self.extents.judged[-1])
         for measure, cells in list(self.planner.cells.items()):
@@ -79,6 +78,8 @@ class TablePass:
                 self._look_further_back(measure, cells)
             elif measure.over is Extent.PAST:
                 self._count_old_partitions(measure, cells)
+        if self.writes:
+            self.writes.conclude()
 
     def evidence(self, check: Check) -> Evidence | SourceError:
         if error := self._errors.get(check.name) or misfit.error_of(self.planner):
@@ -89,8 +90,7 @@ class TablePass:
                 return planner.about(str(measure.of))
             if error := planner.errors.get(bound):
                 return error.about(measure.of) if measure.of else error
-            observed = self._observed_history(bound, self._past(check, bound))
-            measured[measure] = planner.cells[bound] | observed
+            measured[measure] = planner.cells[bound] | self._observed[check.name, bound]
         return Evidence(
             self.planner.at,
             self.due_partitions,
@@ -105,9 +105,8 @@ class TablePass:
         )
 
     def leave_to_observations(self, bound: Measure[Any], past: Past) -> None:
-        """Column summaries are most of the store, so their history is not cached as well."""
-        if isinstance(bound, Summary):
-            self.planner.forget(bound, self._observed_history(bound, past))
+        """Keeps the history that `past` holds out of the cache."""
+        self.planner.forget(bound, self._observed_history(bound, past))
 
     def observation_key(self, check: Check, bound: Measure[Any]) -> str:
         phase = self.due_partitions.phase
@@ -115,14 +114,9 @@ class TablePass:
 
     def _plan_arrival(self) -> None:
         table, facts = self.table, self.planner.layout.facts
-        freshness = [check for check in self.checks if isinstance(check, Freshness)]
-        reason = table.loaded_at and facts.schema.fields and unfit(table.loaded_at, facts.schema)
-        # dbt's `loaded_at_field` may be a date, which serves its freshness but times no arrival.
-        is_dbts = table.from_dbt and any(each.column == table.loaded_at for each in freshness)
-        if reason and not is_dbts:
-            check = (freshness or self.checks)[0]
-            self._errors[check.name] = SourceError(f'"loaded_at": {reason}')
-        if not facts.refresh and any(check.learns_cadence(table.calendar) for check in freshness):
+        for name, reason in table.load_time_errors(facts.schema).items():
+            self._errors[name] = SourceError(reason)
+        if not facts.refresh and any(check.learns_cadence(table.calendar) for check in self.checks):
             self.writes = WriteWatch(self.planner, self.record)
 
     def _fitted(self, check: Check, fitting: Fitting) -> Check:
@@ -154,7 +148,8 @@ class TablePass:
         past = self._past(check, measure)
         if worth_reading := check.history_read(self.table.calendar, self.table.traits.reads):
             spans = spans[-worth_reading - len(self.extents.judged) :]
-        if observed := self._observed_history(measure, past):
+        observed = self._observed[check.name, measure] = self._observed_history(measure, past)
+        if observed:
             spans = tuple(span for span in spans if span not in observed)
         elif measure.over is Extent.PAST and self.table.partition and spans:
             if self.table.calendar.window:  # its checks judge windows, and no whole partition

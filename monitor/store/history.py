@@ -16,6 +16,7 @@ from tablewatch.monitor.store.schema import changes, costs, measurements
 KEPT = timedelta(days=90)
 MOST_CHANGES = 200
 """For each check."""
+_BY_TABLE = (changes, schema.observations, schema.last_passes, schema.last_results, schema.memories)
 
 
 class Change(NamedTuple):
@@ -104,5 +105,5 @@ def prune(store: Store, now: datetime, watched: Iterable[Table]) -> None:
         for name in set(quiet).difference(table.id for table in watched):
             if connection.scalar(select(func.count()).where(measurements.c.table_id == name)):
                 continue  # it left the configuration only lately
-            for table in (changes, schema.observations, schema.last_passes, schema.memories):
+            for table in _BY_TABLE:
                 connection.execute(delete(table).filter_by(table_id=name))

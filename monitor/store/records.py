@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -16,12 +16,20 @@ from tablewatch.monitor.store.schema import (
     acceptances,
     costs,
     last_passes,
+    last_results,
     measurements,
     observations,
 )
 
 Series = dict[str, list[Any]]
 """One measure's cache. By span: a fingerprint, then the cells."""
+
+
+class LastResults(NamedTuple):
+    """The results of a table's last pass, as `monitor.runner.stored_results` writes them."""
+
+    definition: str
+    document: Any
 
 
 @dataclass(slots=True)
@@ -33,6 +41,8 @@ class Record:
     observations: dict[str, Past] = field(default_factory=dict)
     last_pass: datetime | None = None
     """As of when the table was last looked at."""
+    results: LastResults | None = None
+    """They are saved with the rest, but loaded alone."""
 
 
 def load(store: Store, tables: list[TableId]) -> dict[TableId, Record]:
@@ -50,6 +60,14 @@ def load(store: Store, tables: list[TableId]) -> dict[TableId, Record]:
             for row in connection.execute(passed):
                 records[row.table_id].last_pass = row.at
     return records
+
+
+def load_results(store: Store, tables: list[TableId]) -> dict[TableId, LastResults]:
+    if not tables:
+        return {}
+    with store.read() as connection:
+        rows = connection.execute(select(last_results).where(last_results.c.table_id.in_(tables)))
+        return {row.table_id: LastResults(row.definition, row.document) for row in rows}
 
 
 def save(
@@ -76,6 +94,10 @@ def save(
         upsert(connection, last_passes, [{"table_id": id, "at": at} for id in current])
         write_cache(connection, changes, now)
         write_observations(connection, {id: changes[id] for id in current})
+        judged = {id: results for id in current if (results := changes[id].results)}
+        upsert(
+            connection, last_results, [{"table_id": id, **judged[id]._asdict()} for id in judged]
+        )
 
 
 def write_cache(connection: Connection, records: Mapping[TableId, Record], now: datetime) -> None:

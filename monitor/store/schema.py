@@ -21,7 +21,7 @@ from sqlalchemy import (
     TypeDecorator,
 )
 
-VERSION = "0005"
+VERSION = "0006"
 VERSION_TABLE = "tablewatch_version"
 
 metadata = MetaData()
@@ -67,6 +67,15 @@ last_passes = Table(
     metadata,
     Column("table_id", Text, primary_key=True),
     Column("at", Instant, nullable=False),
+)
+
+# A table's last results, which hold while it and its `definition` are unchanged.
+last_results = Table(
+    "last_results",
+    metadata,
+    Column("table_id", Text, primary_key=True),
+    Column("definition", Text, nullable=False),
+    Column("document", JSON, nullable=False),
 )
 
 # What checks remembered in format 1. A table's rows leave when it is first watched.

@@ -286,10 +286,10 @@ def test_many_tables_share_one_listing_but_are_loaded_a_few_at_a_time(shop, monk
     shop.run("".join(f"CREATE TABLE t{n} AS SELECT day, amount FROM orders;" for n in range(5)))
     shop.run(f"UPDATE t3 SET amount = NULL WHERE {LAST}")
     shop.configure(*({**DAILY, "name": f"t{n}", "checks": ["profile"]} for n in range(5)))
-    monkeypatch.setattr("tablewatch.monitor.runner.runner.PROFILED_AT_ONCE", 2)
+    monkeypatch.setattr("tablewatch.monitor.runner.runner.LARGE_AT_ONCE", 2)
     with (
         patch.object(records, "load", wraps=records.load) as load,
-        patch.object(Batch, "_describe", autospec=True, side_effect=Batch._describe) as describe,
+        patch.object(Batch, "describe", autospec=True, side_effect=Batch.describe) as describe,
     ):
         statuses = [result["status"] for result in shop.check().results]
     assert statuses == ["pass", "pass", "pass", "warn", "pass"]

@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 import pytest
 
-from tablewatch.monitor.runner import planner
+from tablewatch.monitor.runner import planner, stored_results
 from tests.project import Project
 from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
 
@@ -229,6 +229,7 @@ def test_a_diff_sees_precision_that_a_new_type_lost(project, a, same, rounded):
 def test_only_cells_that_were_wrong_are_measured_again(project, monkeypatch, check, queries):
     with monkeypatch.context() as earlier:
         earlier.setattr(planner, "revision", lambda *_: "")
+        earlier.setattr(stored_results, "_code", lambda: "earlier")
         select = "SELECT 1.5::DOUBLE AS x, TIMESTAMPTZ '2026-07-01 02:00Z' AS ts"
         check_one(project, select, [check], timezone="Asia/Tokyo")
     assert project.check().cost["queries"] == queries

@@ -1,0 +1,111 @@
+"""A new process takes up the last one's results, for as long as they hold."""
+
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from unittest.mock import patch
+
+import pytest
+
+from tablewatch.checks.schema import Schema
+from tablewatch.monitor.engines.duckdb.engine import DuckDBEngine
+from tablewatch.monitor.runner import stored_results
+from tablewatch.monitor.store import records
+from tests.monitor.runner.test_segments import BY_COUNTRY, Shop
+
+LATER = "2026-07-01T13:30Z"
+LEARNED = {"partition": {"column": "day", "due_after": "auto"}, "loaded_at": "ts"}
+BY_AGE = {"type": "freshness", "by": "country", "column": "ts", "max_age": "25h"}
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop(tmp_path)
+
+
+def is_judged(shop, *arguments, at=LATER):
+    with patch.object(records, "load", wraps=records.load) as load:
+        shop.check(*arguments, at=at)
+    return any(call.args[1] for call in load.call_args_list)
+
+
+def sql(shop, statement):
+    with closing(sqlite3.connect(shop.folder / ".tablewatch/state.db")) as store, store:
+        return store.execute(statement).fetchall()
+
+
+@pytest.mark.parametrize(
+    ("checks", "settings"),
+    [
+        ((), {}),
+        ((), LEARNED),
+        ((), {"timezone": "Asia/Kolkata", "where": "id > 5"}),
+        (("freshness", "row_count", "profile"), {"partition": None}),
+        ((BY_AGE, BY_COUNTRY), {}),
+        ((BY_AGE, {"type": "freshness", "name": "seen", "by": "country"}), {"hide_values": True}),
+    ],
+)
+def test_they_are_those_that_judging_again_would_give(shop, checks, settings):
+    shop.run("DELETE FROM sales WHERE country = 'Brazil' AND day = '2026-06-30'")
+    shop.configure({"name": "main.sales", "partition": {"column": "day"}, **settings})
+    if checks:
+        shop.watch(*checks, **settings)
+    shop.check(at="2026-07-01T13:15Z")
+    assert not is_judged(shop)
+    restored = shop.check(at=LATER)
+    sql(shop, "DELETE FROM last_results")
+    assert json.dumps(restored.results) == json.dumps(shop.check(at=LATER).results)
+
+
+def test_time_alone_can_make_them_fail(shop):
+    assert shop.watch(BY_AGE).check()["freshness"]["status"] == "pass"
+    assert not is_judged(shop)
+    assert shop.check(at=LATER)["freshness"]["status"] == "fail"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda shop: shop.run("UPDATE sales SET amount = 0"),
+        lambda shop: shop.watch({"type": "lost_rows", "max_ratio": 0.1}),
+        lambda shop: shop.watch("lost_rows", where="id > 5"),
+        lambda shop: shop.invoke("accept", "sales", "--partition", "2026-06-30", "--reason", "ok"),
+    ],
+)
+def test_a_change_has_the_table_judged_again(shop, change):
+    shop.watch("lost_rows").check()
+    change(shop)
+    assert is_judged(shop)
+    assert not is_judged(shop)
+
+
+def test_so_do_a_rescan_another_day_an_earlier_time_and_an_upgrade(shop, monkeypatch):
+    shop.watch("row_count").check()
+    assert is_judged(shop, "--rescan")
+    assert is_judged(shop, at="2026-07-01T11:00Z")
+    assert is_judged(shop, at="2026-07-02T12:00Z")
+    monkeypatch.setattr(stored_results, "_code", lambda: "newer")
+    sql(shop, 'UPDATE last_results SET document = \'{"in": "an older format"}\'')
+    assert is_judged(shop, at="2026-07-02T12:00Z")
+
+
+def test_a_column_that_the_source_comes_to_mark_as_sensitive_is_no_longer_named(shop, monkeypatch):
+    shop.run("DELETE FROM sales WHERE country = 'Brazil' AND day = '2026-06-30'")
+    assert "Brazil" in shop.watch(BY_COUNTRY).check()["row_count"]["message"]
+    unmarked = DuckDBEngine.layout
+
+    def marked(*arguments, **named):
+        layout = unmarked(*arguments, **named)
+        fields = tuple(replace(field, sensitive=True) for field in layout.facts.schema.fields)
+        return replace(layout, facts=replace(layout.facts, schema=Schema(fields)))
+
+    monkeypatch.setattr(DuckDBEngine, "layout", marked)
+    assert "Brazil" not in json.dumps(shop.check().results)
+    assert "Brazil" not in str(sql(shop, "SELECT document FROM last_results"))
+
+
+def test_taking_them_up_counts_as_a_look_at_the_table(shop):
+    shop.watch("row_count").check()
+    shop.check(at=LATER)
+    assert sql(shop, "SELECT at FROM last_passes") == [("2026-07-01 13:30:00.000000",)]
