@@ -28,9 +28,16 @@ class Shape:
     """Where row `n` lies in the time that the partitions cover, from 0 to 1."""
     columns: str = f"{ID} AS document_id"
     key: tuple[str, ...] = ("document_id",)
-    files_per_day: int = 0
-    """If any, the table is Parquet."""
+    files_each: int = 0
+    """Of a partition. If any, the table is Parquet."""
     memory_limit: str = "2GiB"
+
+    @property
+    def column(self) -> str:
+        """The partition column."""
+        if self.every == "day":
+            return "submission_date"
+        return "submission_hour" if self.files_each else "submission_timestamp"
 
 
 SHAPES = {
@@ -47,7 +54,10 @@ SHAPES = {
         rows=600_000,
         columns=f"{ID} AS document_id, " + ", ".join(f"n % 7 AS c{n}" for n in range(497)),
     ),
-    "3,000 small Parquet files": Shape(rows=3_000_000, files_per_day=100),
+    "3,000 small Parquet files": Shape(rows=3_000_000, files_each=100),
+    "20,000 hourly Parquet folders": Shape(
+        rows=2_000_000, every="hour", partitions=20_000, files_each=1
+    ),
     "half of all rows duplicated": Shape(columns="md5((n // 2)::TEXT)::UUID::TEXT AS document_id"),
     "keys larger than memory": Shape(
         partitions=1, columns="md5((n // 2)::TEXT)::UUID::TEXT AS document_id", memory_limit="200MB"
@@ -70,11 +80,14 @@ def generate(shape: Shape, folder: Path) -> None:
         for number in range(shape.tables):
             connection.execute(f"CREATE TABLE t{number} AS {rows}")
         connection.execute("COMMIT")
-        if shape.files_per_day:
+        if shape.files_each:
             (folder / "lake").mkdir()
+            hour = "strftime(submission_timestamp, '%Y-%m-%d-%H') AS submission_hour"
+            added = hour if shape.every == "hour" else f"rowid % {shape.files_each} AS shard"
+            folders = "submission_hour" if shape.every == "hour" else "submission_date, shard"
             connection.execute(
-                f"COPY (SELECT *, rowid % {shape.files_per_day} AS shard FROM t0)"
-                f" TO '{folder}/lake/t0' (FORMAT parquet, PARTITION_BY (submission_date, shard))"
+                f"COPY (SELECT *, {added} FROM t0)"
+                f" TO '{folder}/lake/t0' (FORMAT parquet, PARTITION_BY ({folders}))"
             )
 
 
@@ -82,13 +95,13 @@ def by_hand(shape: Shape, folder: Path) -> tuple[float, int]:
     import duckdb
 
     started, surplus = time.perf_counter(), 0
-    period = (
-        "submission_date" if shape.every == "day" else "date_trunc('hour', submission_timestamp)"
-    )
+    period = shape.column
+    if period == "submission_timestamp":
+        period = f"date_trunc('hour', {period})"
     with duckdb.connect(folder / "data.duckdb", read_only=True) as connection:
         connection.execute(f"SET memory_limit = '{shape.memory_limit}'")
         for number in range(shape.tables):
-            table = f"'{folder}/lake/t0/**/*.parquet'" if shape.files_per_day else f"t{number}"
+            table = f"'{folder}/lake/t0/**/*.parquet'" if shape.files_each else f"t{number}"
             rows = connection.execute(
                 f"SELECT {period}, max(submission_timestamp), count(*),"
                 f" count(DISTINCT ({', '.join(shape.key)})) FROM {table} GROUP BY 1"
@@ -125,12 +138,11 @@ def measure(label: str) -> list[str]:
         folder.mkdir(parents=True)
         timed(sys.executable, "-m", __spec__.name, label, "--step", "generate", allowed=[0])
     source = {"type": "duckdb", "path": "data.duckdb", "memory_limit": shape.memory_limit}
-    source |= {"type": "parquet", "path": "lake"} if shape.files_per_day else {}
-    column = "submission_date" if shape.every == "day" else "submission_timestamp"
-    defaults = {
-        "partition": {"column": column, "every": shape.every, "lookback": shape.partitions},
-        "checks": workloads.checks(1, shape.key),
-    }
+    source |= {"type": "parquet", "path": "lake"} if shape.files_each else {}
+    partition = {"column": shape.column, "every": shape.every, "lookback": shape.partitions}
+    if shape.column == "submission_hour":
+        partition["format"] = "%Y-%m-%d-%H"
+    defaults = {"partition": partition, "checks": workloads.checks(1, shape.key)}
     configure(folder, source, [{"name": f"t{n}"} for n in range(shape.tables)], defaults=defaults)
     cells, answers = [label], set()
     for step in ("by_hand", "by_tablewatch"):
