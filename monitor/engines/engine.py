@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from tablewatch.checks.periods import Span
 from tablewatch.checks.table import Table
@@ -15,8 +15,9 @@ from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.engines.source import EngineState, Source
 from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.model.runs import Cost
-from tablewatch.monitor.sql.statement import Statement
-from tablewatch.monitor.sql.table_sql import TableSql
+
+if TYPE_CHECKING:
+    from tablewatch.monitor.sql.table_sql import TableSql
 
 S = TypeVar("S", bound=Source)
 T = TypeVar("T")
@@ -33,7 +34,6 @@ class Engine(ABC, Generic[S]):
     """Whether it computes in this process's memory, so that large work must be cut up."""
     sees_flags: ClassVar[bool] = False
     """Whether its layouts say which partitions have their `ready_flag`."""
-    statement_type: ClassVar[type[Statement]] = Statement
 
     def __init__(self, source: S, state: EngineState) -> None:
         self.source, self.state = source, state
@@ -92,7 +92,9 @@ class Engine(ABC, Generic[S]):
         """Does some reading, and does it over if a writer came in the middle of it."""
         return work()
 
-    def table_sql(self, table: Table, layout: Layout) -> TableSql:
+    def table_sql(self, table: Table, layout: Layout) -> "TableSql":
+        from tablewatch.monitor.sql.table_sql import TableSql  # it imports sqlglot
+
         return TableSql.of(table, self.source.dialect, layout.facts.schema, layout.condition)
 
 

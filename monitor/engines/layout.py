@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tablewatch.checks.arrival.measures import Load
 from tablewatch.checks.evidence import Facts
@@ -15,8 +15,9 @@ from tablewatch.checks.measures import Cells, Measure
 from tablewatch.checks.periods import ALL, BEGINNING, Span
 from tablewatch.checks.schema import Schema
 from tablewatch.checks.table import TableKind
-from tablewatch.monitor.sql.measures.registry import sql_of
-from tablewatch.monitor.sql.table_sql import Condition
+
+if TYPE_CHECKING:
+    from tablewatch.monitor.sql.table_sql import Condition
 
 
 def digest(*parts: object) -> str:
@@ -55,7 +56,7 @@ class Layout:
     """The table in SQL."""
     facts: Facts
     pieces: Sequence[Piece] = (Piece(),)
-    condition: Condition | None = None
+    condition: "Condition | None" = None
     expiry: timedelta | None = None
     size: int | None = None
     """Roughly how many rows there are."""
@@ -115,6 +116,8 @@ class Layout:
             return measure.empty
         if measure.filters or not all(p.rows and span.contains(p.span) for p in pieces):
             return None
+        from tablewatch.monitor.sql.measures.registry import sql_of  # it imports sqlglot
+
         return sql_of(measure).answer(measure, pieces, at)
 
     def last_before(self, moment: datetime) -> Span:

@@ -11,6 +11,7 @@ from tablewatch.monitor.model.errors import BadQuery, SourceError
 from tablewatch.monitor.model.runs import Cost
 from tablewatch.monitor.sql.branches import Branch
 from tablewatch.monitor.sql.measures.orphans import with_lookup
+from tablewatch.monitor.sql.shared_statement import SharedStatement
 from tablewatch.monitor.sql.statement import Statement
 
 Execute = Callable[[str, Cost, Sequence[Scan]], Sequence[Row]]
@@ -28,7 +29,8 @@ def statement_for(engine: Engine[Any], *scans: Scan) -> Statement:
         for scan in scans
         for branch in scan.branches()
     )
-    return engine.statement_type(parts, engine.source.dialect)
+    statement_type = SharedStatement if engine.in_process else Statement
+    return statement_type(parts, engine.source.dialect)
 
 
 def read_scans(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tablewatch.checks.measures import Cells, Measure
 from tablewatch.checks.periods import Span
@@ -11,8 +11,10 @@ from tablewatch.checks.table import Table
 from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.model.runs import Cost
-from tablewatch.monitor.sql.branches import Branch, compile_branches
-from tablewatch.monitor.sql.table_sql import TableSql
+
+if TYPE_CHECKING:
+    from tablewatch.monitor.sql.branches import Branch
+    from tablewatch.monitor.sql.table_sql import TableSql
 
 Needs = dict[Measure[Any], tuple[Span, ...]]
 
@@ -33,7 +35,7 @@ class Scan:
 
     table: Table
     layout: Layout
-    table_sql: TableSql
+    table_sql: "TableSql"
     at: datetime
     needs: Needs = field(default_factory=dict)
     """Each measure's spans are in order and do not overlap."""
@@ -44,7 +46,9 @@ class Scan:
     def part(self, needs: Needs) -> "Scan":
         return replace(self, needs=needs)
 
-    def branches(self) -> tuple[Branch, ...]:
+    def branches(self) -> tuple["Branch", ...]:
+        from tablewatch.monitor.sql.branches import compile_branches  # it imports sqlglot
+
         return compile_branches(self.table_sql, tuple(self.needs.items()), self.at)
 
 
@@ -71,7 +75,7 @@ class ScanResult:
             self.cost.add(other.cost)
             self.touched |= other.touched
 
-    def take(self, branch: Branch, found: Mapping[Span, list[Cells]], layout: Layout) -> None:
+    def take(self, branch: "Branch", found: Mapping[Span, list[Cells]], layout: Layout) -> None:
         """Records the values in a branch's rows."""
         self.touched.update(span for span, rows in found.items() if any(rows[0]))
         if layout.informative:  # a search for repeats returns nothing for a clean span

@@ -36,7 +36,7 @@ class Dialect:
     # Types. Each is known by `type_name`.
 
     kinds: ClassVar[Mapping[str, Kind]] = {}
-    """Types that sqlglot does not know, or that mean something else on this engine."""
+    """Types that sqlglot is not asked about, such as those that it does not know or misreads."""
     wrappers: ClassVar[tuple[str, ...]] = ()
     """Types that only say how the one in their parentheses is stored."""
     single_floats: ClassVar[tuple[str, ...]] = ("REAL",)

@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from tablewatch.checks import names
 from tablewatch.checks.schema import ColumnError, Field, Kind, Schema
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas, terms
 from tablewatch.monitor.sql.dialect import Dialect
 from tablewatch.monitor.sql.user import PARAMETERS
 
@@ -134,7 +134,7 @@ class TableZone:
         if isinstance(node, exp.Column | exp.Dot):
             return self._kind_of_name(node)
         if isinstance(node, exp.Cast):
-            return terms.kind_of(node.to.sql(self.dialect.name), self.dialect.name)
+            return schemas.kind_of(node.to.sql(self.dialect.name), self.dialect.name)
         if isinstance(node, exp.Literal):
             return _WALL if _WALL_TEXT.fullmatch(node.name) else None
         if isinstance(node, exp.Add | exp.Sub):

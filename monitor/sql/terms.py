@@ -1,29 +1,15 @@
-"""The smallest pieces of SQL: names, types, and a dialect's templates."""
+"""The smallest pieces of SQL: names, columns, and a dialect's templates."""
 
 from functools import cache, lru_cache
 from zoneinfo import ZoneInfo
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel, SqlglotError
+from sqlglot.errors import ErrorLevel
 
 from tablewatch.checks.schema import TIMES, Field, Kind, Schema
 from tablewatch.monitor.sql.dialect import Dialect
-from tablewatch.monitor.sql.dialects.registry import DIALECTS
 from tablewatch.monitor.sql.posix_regex import as_posix
-
-_Type = exp.DataType.Type
-_KINDS = {
-    **dict.fromkeys(exp.DataType.REAL_TYPES, Kind.DECIMAL),
-    **dict.fromkeys(exp.DataType.FLOAT_TYPES, Kind.FLOAT),
-    **dict.fromkeys(exp.DataType.INTEGER_TYPES, Kind.INTEGER),
-    **dict.fromkeys((*exp.DataType.TEXT_TYPES, _Type.ENUM, _Type.UUID), Kind.TEXT),
-    **dict.fromkeys((_Type.TIMESTAMPTZ, _Type.TIMESTAMPLTZ), Kind.INSTANT),
-    **dict.fromkeys((_Type.TIMESTAMP, _Type.TIMESTAMPNTZ, _Type.DATETIME), Kind.WALL_TIME),
-    **dict.fromkeys((_Type.TIMESTAMP_S, _Type.TIMESTAMP_MS, _Type.TIMESTAMP_NS), Kind.WALL_TIME),
-    _Type.DATE: Kind.DATE,
-    _Type.BOOLEAN: Kind.BOOLEAN,
-}
 
 
 def render(tree: exp.Expr, dialect: Dialect, pretty: bool = False) -> str:
@@ -121,40 +107,3 @@ def exact_text(dialect: Dialect, value: exp.Expr, field: Field) -> exp.Expr:
 def may_have_collation(dialect: Dialect, field: Field) -> bool:
     is_free_text = field.kind is Kind.TEXT and dialect.type_name(field.type) not in ("ENUM", "UUID")
     return is_free_text and not field.plain
-
-
-def kind_of(written: str, dialect: str) -> Kind:
-    return _type(written, dialect)[0]
-
-
-@lru_cache(maxsize=4_096)
-def schema_of(columns: tuple[tuple[str, str], ...], dialect: str) -> Schema:
-    """From names, and types as the dialect writes them. Equal columns share one schema."""
-    return Schema(tuple(_field(name, type_, dialect) for name, type_ in columns))
-
-
-@lru_cache(maxsize=16_384)
-def _field(name: str, written: str, dialect: str) -> Field:
-    kind, members = _type(written, dialect)
-    return Field(name, kind, written, members)
-
-
-@lru_cache(maxsize=4_096)
-def _type(written: str, dialect: str) -> tuple[Kind, tuple[Field, ...]]:
-    own = DIALECTS[dialect]
-    if not written.endswith("]") and (kind := own.kinds.get(own.type_name(written))):
-        return kind, ()
-    try:
-        parsed = exp.DataType.build(written, dialect)
-    except (SqlglotError, ValueError):
-        return Kind.OTHER, ()
-    if not isinstance(parsed.this, _Type):  # such as PostgreSQL's oid, or an interval with a unit
-        return Kind.OTHER, ()
-    while parsed.this.name in own.wrappers:
-        (parsed,) = parsed.expressions
-    members = parsed.expressions if parsed.this is _Type.STRUCT else []
-    return _KINDS.get(parsed.this, Kind.OTHER), tuple(
-        _field(member.name, member.args["kind"].sql(dialect), dialect)
-        for member in members
-        if isinstance(member, exp.ColumnDef)
-    )

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tablewatch.monitor.engines.parquet.columns import INSTANT, TEXT, quote
+from tablewatch.monitor.engines.parquet.columns import INSTANT, TEXT
+from tablewatch.monitor.sql.dialects.duckdb import identifier
 
 _TYPES = {
     "string": TEXT,
@@ -33,7 +34,7 @@ class DeltaColumn(NamedTuple):
         types = [member.type(physical) for member in self.members]
         match self.kind:
             case "struct":
-                names = (quote(m.physical if physical else m.name) for m in self.members)
+                names = (identifier(m.physical if physical else m.name) for m in self.members)
                 return f"STRUCT({', '.join(map('{} {}'.format, names, types))})"
             case "array":
                 return f"{types[0]}[]"
@@ -52,7 +53,8 @@ class DeltaColumn(NamedTuple):
             entries = f"list_transform(map_entries({value}), lambda e: ({key}, {held}))"
             return f"map_from_entries({entries})"
         members = (
-            f"{quote(member.name)} := {member.renamed(f'({value}).{quote(member.physical)}')}"
+            f"{identifier(member.name)} := "
+            + member.renamed(f"({value}).{identifier(member.physical)}")
             for member in self.members
         )
         return f"CASE WHEN {value} IS NOT NULL THEN struct_pack({', '.join(members)}) END"

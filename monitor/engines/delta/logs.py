@@ -24,9 +24,10 @@ from tablewatch.monitor.engines.layout import Layout, digest
 from tablewatch.monitor.engines.parallel import detached
 from tablewatch.monitor.engines.parquet.commit_logs import DELTA
 from tablewatch.monitor.engines.parquet.settings import ParquetSource
-from tablewatch.monitor.engines.parquet.storage import File, Storage, quoted
+from tablewatch.monitor.engines.parquet.storage import File, Storage
 from tablewatch.monitor.model.errors import SourceError, without_google_key
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas
+from tablewatch.monitor.sql.dialects.duckdb import quoted
 
 T = TypeVar("T")
 
@@ -97,7 +98,7 @@ class DeltaLogs:
         added = pa.RecordBatchReader.from_stream(table.get_add_actions()).read_all()
         actions = AddActions(added, columns, keys)
         commits.refresh(log)
-        schema = terms.schema_of(tuple((each.name, each.type()) for each in columns), "duckdb")
+        schema = schemas.schema_of(tuple((each.name, each.type()) for each in columns), "duckdb")
         # A column that is dropped and added again looks the same, but for its physical name.
         salt = digest(metadata.id, columns)
         return _Layout(

@@ -14,10 +14,11 @@ from tablewatch.monitor.engines.delta.columns import DeltaColumn
 from tablewatch.monitor.engines.delta.files import LiveFile
 from tablewatch.monitor.engines.embedded.engine import Connection
 from tablewatch.monitor.engines.layout import digest
-from tablewatch.monitor.engines.parquet.columns import Column, quote
+from tablewatch.monitor.engines.parquet.columns import Column
 from tablewatch.monitor.engines.parquet.reading import ROW_NUMBER, DataFile, Reading
 from tablewatch.monitor.engines.parquet.storage import File, Storage
 from tablewatch.monitor.model.errors import SourceError
+from tablewatch.monitor.sql.dialects.duckdb import identifier
 
 _FILE_NUMBER = "tablewatch_file"
 
@@ -55,7 +56,10 @@ class LiveRows:
         return f"{self._select(read)} ANTI JOIN {view} USING ({_FILE_NUMBER}, {ROW_NUMBER})"
 
     def _select(self, read: str) -> str:
-        values = (f"{c.renamed(f'f.{quote(c.physical)}')} AS {quote(c.name)}" for c in self.columns)
+        values = (
+            f"{c.renamed(f'f.{identifier(c.physical)}')} AS {identifier(c.name)}"
+            for c in self.columns
+        )
         return f"SELECT {', '.join(values)} FROM {read} AS f"
 
     def _reading(self, numbered: bool = False) -> Reading:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tablewatch.checks.schema import Schema
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas
 
 TABLES = """
     SELECT schema_name, table_name, estimated_size, columns, contains(sql, ' COLLATE ')
@@ -53,5 +53,5 @@ def _folded(schema: str, name: str) -> tuple[str, str]:
 
 def _schema(columns: Iterable[Sequence[str]], has_collation: bool) -> Schema:
     """Tables of one schema are read as one union, in which a collation would spread to all."""
-    schema = terms.schema_of(tuple((name, type_) for name, type_ in columns), "duckdb")
+    schema = schemas.schema_of(tuple((name, type_) for name, type_ in columns), "duckdb")
     return Schema(schema.fields) if has_collation else schema

@@ -25,7 +25,8 @@ from tablewatch.monitor.engines.source import EngineState
 from tablewatch.monitor.engines.spelling import SpellingHints
 from tablewatch.monitor.engines.views import ShowsViews
 from tablewatch.monitor.model.errors import Busy, Overlapped, SourceError, Unreachable, UserError
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas
+from tablewatch.monitor.sql.dialects.duckdb import identifier
 
 if TYPE_CHECKING:
     from tablewatch.monitor.engines.duckdb.unlocked import FileVersion
@@ -141,14 +142,14 @@ class DuckDBEngine(EmbeddedEngine[DuckDBSource], ShowsViews):
         if entry is None:
             hint = self._spelling.hint(table.name, at)
             raise SourceError(f'no table "{table.name}" in {self.source.path.name}{hint}')
-        relation = terms.quote(self.source.dialect, *entry.path)
+        relation = identifier(*entry.path)
         if entry.size is not None:
             pieces = [Piece(fingerprint=catalog.fingerprint)]
             return Layout(relation, Facts(entry.schema), pieces, size=entry.size)
         # A view may read other files or the clock, and its stored columns may be out of date.
         with self.connected():
             columns = tuple(row[:2] for row in self.fetch(f"DESCRIBE {relation}"))
-        return Layout(relation, Facts(terms.schema_of(columns, "duckdb")), kind="view")
+        return Layout(relation, Facts(schemas.schema_of(columns, "duckdb")), kind="view")
 
     def _explain(self, error: Exception) -> SourceError:
         _raise_interrupt(error)

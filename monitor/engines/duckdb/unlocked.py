@@ -17,8 +17,7 @@ import duckdb
 from fsspec import AbstractFileSystem
 
 from tablewatch.monitor.engines.duckdb.marks import fingerprint, marks_of
-from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql.dialects.duckdb import identifier, quoted
 
 
 def _has_writer(path: Path) -> bool:
@@ -48,8 +47,8 @@ class FileVersion(AbstractFileSystem):  # type: ignore[misc]
         """A connection whose only database is this one. None if a writer is in the way."""
         if _has_writer(self._path):
             return None
-        url = terms.text(EmbeddedSource.dialect, f"{self.protocol}://{self._path}")
-        alias = terms.quote(EmbeddedSource.dialect, name)
+        url = quoted(f"{self.protocol}://{self._path}")
+        alias = identifier(name)
         # DuckDB takes the file for a remote one, and would fetch its blocks ahead in large copies.
         config = {**config, "storage_block_prefetch": "never"}
         with ExitStack() as opened:

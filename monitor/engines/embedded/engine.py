@@ -1,6 +1,6 @@
 """The engines that compute in this process, on DuckDB.
 
-DuckDB is imported only where it is used: a pass over unchanged tables does not need it.
+DuckDB and sqlglot are imported only where they are used: unchanged tables need neither.
 """
 
 import re
@@ -10,28 +10,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import partial
-from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 from weakref import WeakSet
 
-from tablewatch.checks.measures import Repeats
 from tablewatch.checks.table import Table
-from tablewatch.monitor.engines.embedded.large_keys import measure_large
 from tablewatch.monitor.engines.embedded.limits import Limits, spill_share
 from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
-from tablewatch.monitor.engines.embedded.sharing import SharedStatement
 from tablewatch.monitor.engines.engine import Advance, Costs, Engine, Layouts, Row, without_values
 from tablewatch.monitor.engines.layout import Layout
-from tablewatch.monitor.engines.measuring import read_scans
-from tablewatch.monitor.engines.packing import packed
 from tablewatch.monitor.engines.parallel import side_by_side, stop_when_unreachable
 from tablewatch.monitor.engines.scan import Scan, ScanResult
-from tablewatch.monitor.engines.screening import read_screened
 from tablewatch.monitor.engines.source import EngineState
 from tablewatch.monitor.model.errors import BadQuery, SourceError
 from tablewatch.monitor.model.runs import Cost
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql.dialects.duckdb import quoted
 
 if TYPE_CHECKING:
     import duckdb
@@ -41,11 +34,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 Connection: TypeAlias = "duckdb.DuckDBPyConnection"
 
-_SMALL_ROWS = 400_000
-_ROWS_PER_STATEMENT = 150_000
-"""Of small tables. More would not fit the processor's cache."""
-_MOST_TABLES_PER_STATEMENT = 50
-_FEW_SPANS = 8
 _LEAN_MEMORY_PER_CORE = 128 * 2**20
 _ENGINES: WeakSet[object] = WeakSet()
 """They all spill to one disk."""
@@ -59,7 +47,6 @@ class EmbeddedEngine(Engine[S]):
     """An engine that runs its statements on a DuckDB connection of its own."""
 
     in_process = True
-    statement_type = SharedStatement
 
     def __init__(self, source: S, state: EngineState) -> None:
         super().__init__(source, state)
@@ -125,7 +112,7 @@ class EmbeddedEngine(Engine[S]):
             connection.execute(
                 "SET GLOBAL TimeZone = 'UTC'; SET preserve_insertion_order = false;"
                 " SET enable_external_file_cache = false; SET enable_progress_bar = false;"
-                f" SET temp_directory = {terms.text(self.source.dialect, spill)}"
+                f" SET temp_directory = {quoted(spill)}"
             )
             self._connection, self._opened = connection, opened.pop_all()
         return connection
@@ -170,26 +157,10 @@ class EmbeddedEngine(Engine[S]):
             cursor.interrupt()
 
     def measure(self, scans: Sequence[Scan], advance: Advance) -> list[ScanResult]:
-        """Small tables go several to a statement. A large one's keys are checked in parts."""
-        sizes = {scan: _size(scan) for scan in scans if _is_small(scan)}
-        batches = list(packed(sizes, _ROWS_PER_STATEMENT, _MOST_TABLES_PER_STATEMENT))
+        from tablewatch.monitor.engines.embedded.batches import measure_in_batches
 
-        def read(batch: list[Scan]) -> dict[Scan, ScanResult]:
-            # One batch is too little work for a second statement to pay.
-            found = read_screened(self, batch) if len(batches) > 1 else read_scans(self, batch)
-            advance(len(batch))
-            return dict(zip(batch, found, strict=True))
-
-        results: dict[Scan, ScanResult] = {}
         with self.connected():
-            for lean in (True, False):
-                chosen = [batch for batch in batches if all(map(_streams, batch)) is lean]
-                for found in self.spread(read, chosen, lean):
-                    results |= found
-            for scan in scans:
-                if scan not in results:
-                    results[scan] = measure_large(self, scan, advance)
-        return [results[scan] for scan in scans]
+            return measure_in_batches(self, scans, advance)
 
     def spread(self, work: Callable[[T], R], items: list[T], lean: bool = False) -> list[R]:
         """Works on items side by side: statements on a core each beat one on every core.
@@ -222,25 +193,3 @@ class EmbeddedEngine(Engine[S]):
             cause = ": ".join(without_values(message).split(": ")[:2])  # the rest may be a value
             return BadQuery(f'{cause}; check "format" and "where"')
         return BadQuery(" ".join(message.partition("\n\nLINE")[0].split()))
-
-
-def _is_small(scan: Scan) -> bool:
-    keyed = Repeats.among(scan.needs)
-    return not keyed or (scan.layout.size is not None and scan.layout.size <= _SMALL_ROWS)
-
-
-def _size(scan: Scan) -> int:
-    """About how many rows it reads, which for one new partition is far less than the table."""
-    if scan.layout.size is None:
-        return _SMALL_ROWS
-    spans = set(chain.from_iterable(scan.needs.values()))
-    if len(spans) > _FEW_SPANS:
-        return scan.layout.size
-    rows = [piece.rows for span in spans for piece in scan.layout.touching(span)]
-    return scan.layout.size if None in rows else min(scan.layout.size, sum(filter(None, rows)))
-
-
-def _streams(scan: Scan) -> bool:
-    """A view, or a user's query, may join and sort."""
-    queried = any(measure.is_query for measure in scan.needs)
-    return scan.layout.size is not None and not queried

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tablewatch.checks.measures import Cells, Measure, Repeats, Rows
 from tablewatch.checks.periods import Span
+from tablewatch.monitor.engines.embedded.engine import EmbeddedEngine
 from tablewatch.monitor.engines.engine import Advance
 from tablewatch.monitor.engines.measuring import read_scans
 from tablewatch.monitor.engines.packing import packed
@@ -16,9 +17,6 @@ from tablewatch.monitor.sql import terms
 from tablewatch.monitor.sql.measures.repeats import RepeatsSql
 from tablewatch.monitor.sql.statement import Statement
 from tablewatch.monitor.sql.table_sql import RELATION
-
-if TYPE_CHECKING:
-    from tablewatch.monitor.engines.embedded.engine import EmbeddedEngine
 
 _CHUNK_ROWS = 1_000_000
 _MOST_COUNTED = 1_500_000
@@ -35,7 +33,7 @@ Chunk = tuple[Span, ...]
 Suspect = tuple[Repeats, Chunk]
 
 
-def measure_large(engine: "EmbeddedEngine[Any]", scan: Scan, advance: Advance) -> ScanResult:
+def measure_large(engine: EmbeddedEngine[Any], scan: Scan, advance: Advance) -> ScanResult:
     files = sum(len(piece.files) for piece in scan.layout.pieces)
     if (scan.layout.size or 0) < files * _ROWS_PER_OPENING:
         result = _counting_hashes(engine, scan)
@@ -80,13 +78,13 @@ def _counts_in_metadata(scan: Scan, measure: Repeats) -> dict[Span, Cells]:
     return counts
 
 
-def _counting_hashes(engine: "EmbeddedEngine[Any]", scan: Scan) -> ScanResult:
+def _counting_hashes(engine: EmbeddedEngine[Any], scan: Scan) -> ScanResult:
     [[result]] = engine.spread(partial(read_screened, engine), [[scan]])
     return result
 
 
 def _repeats(
-    engine: "EmbeddedEngine[Any]",
+    engine: EmbeddedEngine[Any],
     scan: Scan,
     measure: Repeats,
     rows: dict[Span, int],
@@ -140,7 +138,7 @@ def _repeats(
 
 
 def _is_scattered(
-    engine: "EmbeddedEngine[Any]", scan: Scan, measure: Repeats, sizes: dict[Span, int]
+    engine: EmbeddedEngine[Any], scan: Scan, measure: Repeats, sizes: dict[Span, int]
 ) -> bool:
     """Whether partitions are stored mixed, so that reading one means reading them all."""
     (branch,) = scan.part({_counter(measure): tuple(sizes)}).branches()
@@ -151,7 +149,7 @@ def _is_scattered(
 
 
 def _screen(
-    engine: "EmbeddedEngine[Any]", scan: Scan, measure: Repeats, chunk: Chunk
+    engine: EmbeddedEngine[Any], scan: Scan, measure: Repeats, chunk: Chunk
 ) -> Suspect | None:
     """The spans whose hashes repeat, with a measure narrowed to those hashes if they are few."""
     import numpy

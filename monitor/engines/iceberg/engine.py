@@ -27,7 +27,7 @@ from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.engines.source import EngineState
 from tablewatch.monitor.engines.spelling import SpellingHints
 from tablewatch.monitor.model.errors import BadQuery, SourceError
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas, terms
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,5 +133,5 @@ class IcebergEngine(EmbeddedEngine[IcebergSource]):
                     f"read the columns of {name}",
                 )
                 columns = tuple(zip(empty.columns, map(str, empty.types), strict=True))
-            self._schemas[key] = terms.schema_of(columns, "duckdb")
+            self._schemas[key] = schemas.schema_of(columns, "duckdb")
         return self._schemas[key]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tablewatch.checks.schema import NUMBERS, TIMES, Kind, Schema
-from tablewatch.monitor.engines.parquet.settings import ParquetSource
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas
+from tablewatch.monitor.sql.dialects.duckdb import identifier
 
 if TYPE_CHECKING:
     from duckdb.sqltypes import DuckDBPyType
@@ -70,19 +70,15 @@ class Column(NamedTuple):
         elif self.type.endswith("[]"):
             type_ = f"{members[0].type}[]"
         else:
-            type_ = f"STRUCT({', '.join(f'{quote(m.name)} {m.type}' for m in members)})"
+            type_ = f"STRUCT({', '.join(f'{identifier(m.name)} {m.type}' for m in members)})"
         return self._replace(type=type_, members=tuple(members))
 
 
 Columns = tuple[Column, ...]
 
 
-def quote(name: str) -> str:
-    return terms.quote(ParquetSource.dialect, name)
-
-
 def schema_of(columns: Iterable[Column]) -> Schema:
-    return terms.schema_of(tuple((each.name, each.type) for each in columns), "duckdb")
+    return schemas.schema_of(tuple((each.name, each.type) for each in columns), "duckdb")
 
 
 def paths(columns: Columns, parent: Path = ()) -> Iterator[tuple[Path, Column]]:

@@ -1,11 +1,10 @@
 """The Parquet engine. A folder's listing is its fingerprint."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,18 +14,16 @@ from tablewatch.monitor.engines.bounds import TimeColumns
 from tablewatch.monitor.engines.embedded.engine import Connection, EmbeddedEngine
 from tablewatch.monitor.engines.engine import Advance, Costs, Layouts
 from tablewatch.monitor.engines.layout import Layout
-from tablewatch.monitor.engines.parquet import commit_logs, footers
+from tablewatch.monitor.engines.parquet import commit_logs
 from tablewatch.monitor.engines.parquet.columns import as_declared
 from tablewatch.monitor.engines.parquet.inventory import Inventory
 from tablewatch.monitor.engines.parquet.layouts import ParquetLayout, layout_of
-from tablewatch.monitor.engines.parquet.reading import Reading
 from tablewatch.monitor.engines.parquet.settings import ParquetSource
 from tablewatch.monitor.engines.parquet.storage import Disk, File, Storage, Tree
 from tablewatch.monitor.engines.parquet.tables import Tables
-from tablewatch.monitor.engines.scan import Needs, Scan, ScanResult
+from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.engines.source import EngineState
 from tablewatch.monitor.model.errors import BadQuery, SourceError, missing_extra
-from tablewatch.monitor.sql.branches import verify
 
 if TYPE_CHECKING:
     from tablewatch.monitor.engines.delta.logs import DeltaLogs
@@ -120,39 +117,22 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
         return layout.read_as(replace(reading, keys=as_declared(reading.keys)))
 
     def measure(self, scans: Sequence[Scan], advance: Advance) -> list[ScanResult]:
+        from tablewatch.monitor.engines.parquet import footers, parts  # they import sqlglot
+
         results: list[ScanResult] = []
-        parts: dict[Scan, ScanResult] = {}
+        rest: dict[Scan, ScanResult] = {}
         with self.connected():
             for scan in scans:
                 if not isinstance(scan.layout, ParquetLayout):
-                    results.append(parts.setdefault(scan, ScanResult()))
+                    results.append(rest.setdefault(scan, ScanResult()))
                     continue
                 unfit = scan.layout.retyped | {k.name.lower() for k in scan.layout.reading.keys}
                 results.append(result := footers.skim(scan, unfit, self._storage, self.fetch))
-                parts |= dict.fromkeys(self._parts(scan, result), result)
-            advance(len(scans) - len(parts))
-            for part, found in zip(parts, super().measure(list(parts), advance), strict=True):
-                parts[part].add(found)
+                rest |= dict.fromkeys(parts.unmeasured(self, scan, result), result)
+            advance(len(scans) - len(rest))
+            for part, found in zip(rest, super().measure(list(rest), advance), strict=True):
+                rest[part].add(found)
         return results
-
-    def _parts(self, scan: Scan, result: ScanResult) -> Iterator[Scan]:
-        """What `result` lacks, in one part for each set of types that its spans need.
-
-        A type that is shared with other spans would round some values, or make them collide.
-        """
-        layout = scan.layout
-        assert isinstance(layout, ParquetLayout)
-        for reading, needs in _by_reading(layout, scan.needs, result).items():
-            own = layout.read_as(reading)
-            table_sql = self.table_sql(scan.table, own)
-            for measure in list(needs):
-                try:
-                    verify(table_sql, measure)
-                except ValueError as error:
-                    folder = layout.files_in(needs.pop(measure))[0].file.path.rpartition("/")[0]
-                    result.errors[measure] = BadQuery(f"in {folder}, {error}")
-            if needs:
-                yield replace(scan, needs=needs, layout=own, table_sql=table_sql)
 
     def _explain(self, error: Exception) -> SourceError:
         cast = r'file "(.+?)": failed to cast column "(.+?)" from type (.+?) to (.+?):'
@@ -164,20 +144,6 @@ class ParquetEngine(EmbeddedEngine[ParquetSource]):
         if found := re.search(r"OSError: (.+)", str(error)):  # a traceback follows
             return SourceError(found[1])
         return super()._explain(error)
-
-
-def _by_reading(layout: ParquetLayout, needs: Needs, done: ScanResult) -> dict[Reading, Needs]:
-    widened, schemas_in = cache(layout.reading.widened), cache(lambda s: layout.schemas_in([s]))
-    grouped: dict[Reading, Needs] = defaultdict(dict)
-    for measure, spans in needs.items():
-        by_schemas = defaultdict(list)
-        for span in spans:
-            if span not in done.cells.get(measure, ()):
-                by_schemas[schemas_in(span)].append(span)
-        for schemas, some in by_schemas.items():
-            group = grouped[widened(schemas)]
-            group[measure] = tuple(sorted([*group.get(measure, ()), *some]))
-    return grouped
 
 
 def _storage_for(source: ParquetSource) -> Storage:

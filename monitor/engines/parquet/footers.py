@@ -14,10 +14,11 @@ from tablewatch.checks.periods import Span
 from tablewatch.checks.schema import TIMES, Field
 from tablewatch.monitor.engines.engine import Row
 from tablewatch.monitor.engines.packing import packed
-from tablewatch.monitor.engines.parquet.storage import File, Storage, quoted
+from tablewatch.monitor.engines.parquet.storage import File, Storage
 from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.model.errors import BadQuery
 from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql.dialects.duckdb import identifier, quoted
 from tablewatch.monitor.sql.measures.newest import NewestSql
 
 Fetch = Callable[[str], Sequence[Row]]
@@ -70,7 +71,7 @@ def _newest(
 ) -> dict[Span, Cells]:
     """Measures each file's greatest value in place of its rows. That cannot count future rows."""
     dialect, spans = scan.table_sql.dialect, list(patterns)
-    name = terms.quote(dialect, column.name)
+    name = identifier(column.name)
     # COALESCE refuses a file that has the time as text, whose greatest need not be the newest.
     value = f"CAST(coalesce(max({name}), CAST(NULL AS {column.type})) AS {column.type})"
     greatest = " UNION ALL ".join(

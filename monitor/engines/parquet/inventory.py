@@ -12,9 +12,10 @@ from tablewatch.monitor.engines.embedded.engine import Connection, EmbeddedEngin
 from tablewatch.monitor.engines.layout import digest
 from tablewatch.monitor.engines.parquet import columns as types
 from tablewatch.monitor.engines.parquet.columns import UNTYPED, Column, Columns, Path
-from tablewatch.monitor.engines.parquet.storage import File, Storage, quoted
+from tablewatch.monitor.engines.parquet.storage import File, Storage
 from tablewatch.monitor.engines.parquet.thrift import FooterReader
 from tablewatch.monitor.model.errors import BadQuery, SourceError
+from tablewatch.monitor.sql.dialects.duckdb import quoted
 
 _STATISTICS = """
     SELECT file_name,

@@ -22,7 +22,8 @@ from tablewatch.monitor.engines.parquet.history import History
 from tablewatch.monitor.engines.parquet.inventory import Contents, FileSchema, Inventory
 from tablewatch.monitor.engines.parquet.partitions import Partition, key_columns, partitions_of
 from tablewatch.monitor.engines.parquet.reading import DataFile, Reading
-from tablewatch.monitor.engines.parquet.storage import File, Tree, quoted
+from tablewatch.monitor.engines.parquet.storage import File, Tree
+from tablewatch.monitor.sql.dialects.duckdb import quoted
 
 _BYTES_PER_ROW = 10
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from tablewatch.checks.schema import Kind, Schema
 from tablewatch.monitor.engines.hive import Keys
 from tablewatch.monitor.engines.parquet import columns as types
-from tablewatch.monitor.engines.parquet.columns import Columns, quote
+from tablewatch.monitor.engines.parquet.columns import Columns
 from tablewatch.monitor.engines.parquet.inventory import FileSchema
-from tablewatch.monitor.engines.parquet.storage import File, quoted
+from tablewatch.monitor.engines.parquet.storage import File
+from tablewatch.monitor.sql.dialects.duckdb import identifier, quoted
 
 ROW_NUMBER = "tablewatch_row"
 _FILES_PER_READ = 250
@@ -55,7 +56,7 @@ class Reading:
 
     def sql(self, files: Sequence[DataFile], pattern: Callable[[File], str]) -> str:
         if not files:
-            nulls = (f"CAST(NULL AS {f.type}) AS {quote(f.name)}" for f in self.schema.fields)
+            nulls = (f"CAST(NULL AS {f.type}) AS {identifier(f.name)}" for f in self.schema.fields)
             return f"(SELECT {', '.join(nulls) or 'NULL'} LIMIT 0)"
         groups, wall_times = defaultdict(list), cache(self._wall_times)
         for each in files:
@@ -86,14 +87,14 @@ class Reading:
             if name.lower() in walls:
                 value = f"timezone({quoted(self.zone)}, {value})"
                 type_ = "TIMESTAMP_NS" if type_.endswith("_NS") else "TIMESTAMP"
-            selected.append(f"{value} AS {quote(name)}")
+            selected.append(f"{value} AS {identifier(name)}")
             schema.append(
                 f"{quoted(name)}: {{name: 'c{number}', type: {quoted(type_)}, default_value: NULL}}"
             )
         for key, type_, *_ in self.keys:
             values = quoted(json.dumps([each.keys.get(key) for each in files]))
             listed = f"{values}::JSON::VARCHAR[]::{type_}[]"
-            selected.append(f"({listed})[file_index::BIGINT + 1] AS {quote(key)}")
+            selected.append(f"({listed})[file_index::BIGINT + 1] AS {identifier(key)}")
         if self.numbered:
             selected.append(f"file_row_number AS {ROW_NUMBER}")
         patterns = ", ".join(quoted(pattern(each.file)) for each in files)

@@ -69,11 +69,6 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def quoted(text: str) -> str:
-    """As `terms.text`, which is too slow for thousands of file names."""
-    return "'" + text.replace("'", "''") + "'"
-
-
 class Storage(ABC):
     """A place that holds files."""
 

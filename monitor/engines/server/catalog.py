@@ -12,7 +12,7 @@ from tablewatch.checks.schema import TIMES, ColumnError, Schema
 from tablewatch.checks.table import Table, TableKind
 from tablewatch.monitor.engines.backoff import TimedOut
 from tablewatch.monitor.model.errors import SourceError, Unreachable
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas
 from tablewatch.monitor.sql.dialect import Dialect
 
 T = TypeVar("T")
@@ -100,7 +100,7 @@ class Catalog:
             path = self._spellings.get(path.lower(), path)
         if not (columns := self._columns.get(path)):
             return None
-        schema = terms.schema_of(tuple((c.name, c.type) for c in columns), self._dialect.name)
+        schema = schemas.schema_of(tuple((c.name, c.type) for c in columns), self._dialect.name)
         keys = tuple(column.name for column in columns if column.is_key)
         return FoundTable(table, path, columns[0].kind, schema, keys)
 

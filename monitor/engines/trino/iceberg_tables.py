@@ -11,7 +11,7 @@ from tablewatch.monitor.engines.bounds import Bounds, TimeColumns
 from tablewatch.monitor.engines.layout import Layout, Piece, digest
 from tablewatch.monitor.engines.snapshots import Snapshot
 from tablewatch.monitor.engines.trino.table import TrinoTable, quote
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas
 
 _SUMMARY_KEYS = ", ".join(f"'{key}'" for key in (*snapshots.LOAD_KEYS, "total-delete-files"))
 _EVERY = {"hour": "hour", "day": "day", "month": "month", "year": "month"}
@@ -44,7 +44,7 @@ def _read(
     target: TrinoTable, times: TimeColumns, history: list[Snapshot], line: list[Snapshot]
 ) -> Layout:
     described = target.fetch(f"DESCRIBE {target.relation('$partitions')}")
-    metadata = terms.schema_of(tuple((row[0], row[1]) for row in described), "trino")
+    metadata = schemas.schema_of(tuple((row[0], row[1]) for row in described), "trino")
     parts = [field.name for field in _members(metadata, "partition")]
     measured = {field.name for field in _members(metadata, "data")}
     columns = [column.lower() for column in times.columns if column.lower() in measured]

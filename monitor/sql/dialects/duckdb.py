@@ -7,13 +7,35 @@ from tablewatch.monitor.sql.dialect import Dialect
 
 _ZONED_NANOSECONDS = "TIMESTAMPTZ_NS"
 """What pandas's zoned times become. sqlglot does not know it, nor do most time functions."""
+_INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
+_WALL_TIMES = ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS")
+
+
+def quoted(text: str) -> str:
+    """As `terms.text`, which is too slow for thousands of file names, and loads sqlglot."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(*parts: str) -> str:
+    """As `terms.quote`, likewise."""
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
 
 
 class DuckDBDialect(Dialect):
     """The SQL of the embedded engines: https://duckdb.org/docs/stable/sql/introduction"""
 
     name = "duckdb"
-    kinds: ClassVar[Mapping[str, Kind]] = {_ZONED_NANOSECONDS: Kind.INSTANT}
+    kinds: ClassVar[Mapping[str, Kind]] = {
+        **dict.fromkeys((*_INTEGERS, *(f"U{name}" for name in _INTEGERS)), Kind.INTEGER),
+        **dict.fromkeys(("FLOAT", "DOUBLE"), Kind.FLOAT),
+        **dict.fromkeys(("VARCHAR", "ENUM", "UUID"), Kind.TEXT),
+        **dict.fromkeys(_WALL_TIMES, Kind.WALL_TIME),
+        **dict.fromkeys(("TIMESTAMPTZ", _ZONED_NANOSECONDS), Kind.INSTANT),
+        "DECIMAL": Kind.DECIMAL,
+        "DATE": Kind.DATE,
+        "BOOLEAN": Kind.BOOLEAN,
+    }
+    """With the usual ones, so that a pass over unchanged tables need not load sqlglot."""
     single_floats = ("FLOAT",)
     largest_integer = 2**127 - 1
 
@@ -26,6 +48,9 @@ class DuckDBDialect(Dialect):
     fuses_filters = True
     prunes_by_number = False
     exact_text = 'x COLLATE "binary"'
+
+    def type_name(self, written: str) -> str:
+        return super().type_name(written.replace(" WITH TIME ZONE", "TZ"))
 
     def second_digits(self, written: str) -> int:
         return 9 if written.endswith("_NS") else 6

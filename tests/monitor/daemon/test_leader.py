@@ -25,7 +25,7 @@ from tablewatch.monitor.engines.scan import ScanResult
 from tablewatch.monitor.metrics.service import Metrics
 from tablewatch.monitor.model.errors import Busy, SourceError, Unreachable
 from tablewatch.monitor.runner import closer_look
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas
 from tablewatch.monitor.store import history, inbox
 from tablewatch.monitor.store.database import Store, StoreError
 from tablewatch.monitor.triage.accept import accept_vanished
@@ -35,7 +35,7 @@ from tests.monitor.metrics.examples import Page
 
 NOW = datetime(2026, 7, 1, 12, tzinfo=UTC)
 PATIENCE = 30
-SCHEMA = terms.schema_of((("id", "INTEGER"),), "duckdb")
+SCHEMA = schemas.schema_of((("id", "INTEGER"),), "duckdb")
 
 
 class Gate:

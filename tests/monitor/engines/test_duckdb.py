@@ -1,10 +1,13 @@
 import subprocess
 import sys
 
+import duckdb
 import pytest
 
 from tablewatch.monitor.engines.embedded import engine as embedded
-from tablewatch.monitor.engines.embedded import sharing
+from tablewatch.monitor.sql import schemas, shared_statement, terms
+from tablewatch.monitor.sql.dialects.duckdb import DuckDBDialect, identifier, quoted
+from tablewatch.monitor.sql.type_parser import parse_type
 from tests.project import Project
 from tests.warehouses import DuckDBWarehouse
 
@@ -69,7 +72,7 @@ def test_small_and_large_tables_agree_on_what_is_equal(tmp_path, warehouse, rows
 def test_tables_that_share_a_statement_keep_their_own_answers(
     tmp_path, warehouse, monkeypatch, rows, streamed
 ):
-    monkeypatch.setattr(sharing, "_MOST_STREAMED", streamed)
+    monkeypatch.setattr(shared_statement, "_MOST_STREAMED", streamed)
     tables = {"a": "TEXT", "b": "TEXT", "c": "TEXT", "folded": "TEXT COLLATE NOCASE"}
     with warehouse.connect() as connection:
         for name, type_ in tables.items():
@@ -153,6 +156,16 @@ def test_a_new_process_checks_an_unchanged_table_without_duckdb(tmp_path, wareho
     )
     said = subprocess.check_output([sys.executable, "-c", code, project.path], text=True)
     assert said == "True False\n"
+
+
+def test_the_dialect_knows_types_and_quotes_as_sqlglot_does():
+    dialect = DuckDBDialect()
+    types = [name for (name,) in duckdb.sql("SELECT logical_type FROM duckdb_types()").fetchall()]
+    for written in {*types, "DECIMAL(9,2)", "ENUM('a')", "DATE[]", "DATE[2]"} - {"TIMESTAMPTZ_NS"}:
+        assert schemas.kind_of(written, "duckdb") == parse_type(written, dialect)[0], written
+    awkward = "a'b\"c\\d\ne.%é"
+    assert quoted(awkward) == terms.text(dialect, awkward)
+    assert identifier(awkward, "t") == terms.quote(dialect, awkward, "t")
 
 
 def test_the_stored_catalog_follows_the_file_and_holds_no_views_sql(tmp_path, warehouse):

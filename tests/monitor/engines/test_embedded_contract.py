@@ -1,7 +1,6 @@
 import pytest
 
-from tablewatch.monitor.engines.embedded import engine as embedded
-from tablewatch.monitor.engines.embedded import large_keys
+from tablewatch.monitor.engines.embedded import batches, large_keys
 from tablewatch.monitor.engines.parquet import footers
 from tests.contract import EngineContract
 from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
@@ -31,7 +30,7 @@ class TestLargeTables(TestDuckDB):
 
     @pytest.fixture(autouse=True)
     def _lower_thresholds(self, monkeypatch):
-        monkeypatch.setattr(embedded, "_SMALL_ROWS", 0)
+        monkeypatch.setattr(batches, "_SMALL_ROWS", 0)
         monkeypatch.setattr(large_keys, "_MOST_COUNTED", 3)
         monkeypatch.setattr(large_keys, "_CHUNK_ROWS", 4)
         monkeypatch.setattr(large_keys, "_MOST_SORTED", 7)

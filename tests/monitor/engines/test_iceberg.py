@@ -16,8 +16,7 @@ from pyiceberg.types import StringType
 
 from tablewatch.checks.periods import from_millis
 from tablewatch.monitor.commands.session import open_session
-from tablewatch.monitor.engines.embedded import engine as embedded
-from tablewatch.monitor.engines.embedded import large_keys
+from tablewatch.monitor.engines.embedded import batches, large_keys
 from tablewatch.monitor.engines.snapshots import Snapshot, loads
 from tests.contract import DAILY, EVENTS, FOUR_CHECKS, NOW, EngineContract, events, outcome
 from tests.inferring import inferred_in, init
@@ -108,7 +107,7 @@ def test_evolved_specs_and_columns(project, warehouse):
 
 
 def test_every_type_is_read_in_a_large_table_too(project, warehouse, monkeypatch):
-    monkeypatch.setattr(embedded, "_SMALL_ROWS", 0)
+    monkeypatch.setattr(batches, "_SMALL_ROWS", 0)
     monkeypatch.setattr(large_keys, "_CHUNK_ROWS", 2)
     monkeypatch.setattr(large_keys, "_ROWS_PER_OPENING", 0)
     columns = {

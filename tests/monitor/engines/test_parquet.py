@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tablewatch.monitor.engines import hive
-from tablewatch.monitor.engines.embedded import engine as embedded
+from tablewatch.monitor.engines.embedded import batches
 from tablewatch.monitor.engines.parquet import footers
 from tests import gcs
 from tests.contract import outcome
@@ -226,7 +226,7 @@ def test_cloud_storage(tmp_path, lake):
 
 
 def test_a_large_table_of_small_files_is_read_once(project, lake, monkeypatch):
-    monkeypatch.setattr(embedded, "_SMALL_ROWS", 0)
+    monkeypatch.setattr(batches, "_SMALL_ROWS", 0)
     for day in (29, 30):
         lake(f"day=2026-06-{day}/a.parquet", id=[1, 2])
     assert project.check().cost["queries"] == 1

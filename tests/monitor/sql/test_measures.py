@@ -25,7 +25,7 @@ from tablewatch.monitor.engines.bigquery.settings import BigQuerySource
 from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
 from tablewatch.monitor.engines.layout import Layout, Piece
 from tablewatch.monitor.engines.trino.settings import TrinoSource
-from tablewatch.monitor.sql import terms
+from tablewatch.monitor.sql import schemas
 from tablewatch.monitor.sql.branches import compile_branches, verify
 from tablewatch.monitor.sql.closer_look import closer_look
 from tablewatch.monitor.sql.measures.base import AggregateSql, Value
@@ -158,7 +158,7 @@ def database():
 
 def table_sql(dialect=DUCKDB):
     table = Table(name="events", source="main", partition={"column": "day", "every": "day"})
-    return TableSql.of(table, dialect, terms.schema_of(tuple(COLUMNS.items()), "duckdb"), None)
+    return TableSql.of(table, dialect, schemas.schema_of(tuple(COLUMNS.items()), "duckdb"), None)
 
 
 def statement(measures, dialect=DUCKDB, spans=DAYS):
