@@ -9,9 +9,8 @@ from zoneinfo import ZoneInfo
 
 from tablewatch.checks.partitioning import Partitioning
 from tablewatch.checks.periods import ALL, END, Period, Span, from_wall, parse_label, to_wall
+from tablewatch.checks.series.rhythm import long_rhythm
 
-_HISTORY = {Period.HOUR: 2_018, Period.DAY: 252, Period.WEEK: 39, Period.MONTH: 28}
-"""How many earlier periods the learned range can depend on."""
 _SLOW = {Period.HOUR: 30, Period.DAY: 3, Period.WEEK: 2, Period.MONTH: 2}
 """How many periods may have ended, as a rule, after the newest that has arrived."""
 _LIVE_HISTORY = timedelta(weeks=5)
@@ -61,9 +60,8 @@ class Calendar:
 
     def only(self, label: str) -> "DuePartitions":
         """One partition alone, due or not."""
-        return _due_partitions(
-            self, self.parse(label) if self.partition else None, None, single=True
-        )
+        wall = self.parse(label) if self.partition else None
+        return _due_partitions(self, wall, None, single=True)
 
     def parse(self, label: str) -> datetime:
         """The wall time at which the labelled partition starts."""
@@ -170,9 +168,8 @@ class DuePartitions:
         if not self._due:
             return ()
         calendar = self.calendar
-        depth = (
-            _LIVE_HISTORY // calendar.window if calendar.window else _HISTORY[calendar.spec.every]
-        )
+        step = calendar.step
+        depth = _LIVE_HISTORY // step if calendar.window else long_rhythm(step).reach
         oldest = calendar.shift(self._due[0], -depth)
         walls = list(takewhile(lambda wall: wall >= oldest, self._back()))
         return tuple((w, calendar.span(w) if calendar.expects(w) else None) for w in walls[::-1])
@@ -180,7 +177,8 @@ class DuePartitions:
     def history_until(self, last: Span) -> tuple[tuple[datetime, Span | None], ...]:
         """The history, carried on to a partition that is flagged ready before it is due."""
         history = self.history
-        while history and (wall := self.calendar.shift(history[-1][0], 1)):
+        while history:
+            wall = self.calendar.shift(history[-1][0], 1)
             if (early := self.calendar.span(wall)).start > last.start:
                 break
             history += ((wall, early),)
@@ -195,11 +193,9 @@ class DuePartitions:
     def phase(self) -> int:
         """Which of a live table's interleaved series of windows this one belongs to."""
         window = self.calendar.window
-        return (
-            (self.newest - _A_MONDAY) % window // timedelta(seconds=1)
-            if window and self.newest
-            else 0
-        )
+        if not (window and self.newest):
+            return 0
+        return (self.newest - _A_MONDAY) % window // timedelta(seconds=1)
 
     @cached_property
     def _due(self) -> list[datetime]:

@@ -29,7 +29,8 @@ class Cron:
         try:
             next(CronSim(line, datetime(2000, 1, 1)))
         except (CronSimError, StopIteration) as error:
-            raise ValueError(f'"{text}" is not a cron line: {error or "it never fires"}') from None
+            reason = str(error) or "it never fires"
+            raise ValueError(f'"{text}" is not a cron line: {reason}') from None
         return cls(line)
 
     def after(self, moment: datetime, zone: tzinfo) -> datetime:

@@ -122,6 +122,12 @@ class Evidence:
             f" in the {duration(window)} from {labels[0]}" if window else f" in {listing(labels)}"
         )
 
+    def scope(self, labels: list[str] | tuple[str, ...], is_whole: bool) -> str:
+        """As `place`, or else all that was judged. `is_whole` is for `scope: table`."""
+        if is_whole and self.partitioned:
+            return " in the whole table"
+        return self.place(labels) or self.everywhere
+
     def also(self, state: str, labels: list[str] | tuple[str, ...]) -> str:
         """For a message about the last of some partitions at fault: the others."""
         return f"; also {state}{self.place(labels[:-1])}" if len(labels) > 1 else ""

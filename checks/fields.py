@@ -1,7 +1,7 @@
 """The kinds of value that settings hold, each read the way people type it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple
@@ -38,7 +38,6 @@ _SECONDS = {
 }
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?) *([a-z]+)(?:[ ,]|and)*")
 _LONGEST = timedelta(days=3_660)
-_SEVERITIES = {"warning": "warn", "error": "fail"}
 
 
 class Model(BaseModel):
@@ -69,6 +68,14 @@ def secret_like(pattern: str, complaint: str) -> AfterValidator:
         return SecretStr(text)
 
     return AfterValidator(trimmed)
+
+
+def check_bounds(low: Any, high: Any, required: bool = False) -> None:
+    """For a check's `min` and `max`. Raises ValueError."""
+    if required and low is None and high is None:
+        raise ValueError('set "min", "max" or both')
+    if low is not None and high is not None and low > high:
+        raise ValueError('"min" is above "max"')
 
 
 def parse_duration(value: Any) -> timedelta:
@@ -105,9 +112,9 @@ def parse_date(value: Any) -> date:
     found = re.fullmatch(r"(\d{4})[-/.](\d\d?)(?:[-/.](\d\d?))?|(\d{4})(\d\d)(\d\d)", text)
     if not found:
         raise ValueError(f'"{value}" is not a date: write the year first, as in 2026-07-01')
-    year, month, day, *_ = [*(int(part) for part in found.groups() if part), 1]
+    year, month, *day = (int(part) for part in found.groups() if part)
     try:
-        return date(year, month, day)
+        return date(year, month, day[0] if day else 1)
     except ValueError as error:
         raise ValueError(f'"{value}" is not a date: {error}') from None
 
@@ -203,6 +210,11 @@ def keyword(value: Any) -> Any:
     return re.sub(r"[- ]", "_", value.strip().lower()) if isinstance(value, str) else value
 
 
+def spelt(synonyms: Mapping[str, str]) -> BeforeValidator:
+    """Marks a keyword that has other spellings."""
+    return BeforeValidator(lambda value: synonyms.get(keyword(str(value)), keyword(value)))
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float) else value
 
@@ -241,7 +253,4 @@ Name = Annotated[str, Field(max_length=1_024), AfterValidator(_name)]
 Names = Annotated[tuple[Name, ...], CommaListed]
 Column = Name
 Columns = Annotated[tuple[Column, ...], Field(min_length=1), CommaListed]
-Severity = Annotated[
-    Literal["fail", "warn"],
-    BeforeValidator(lambda value: _SEVERITIES.get(keyword(str(value)), keyword(value))),
-]
+Severity = Annotated[Literal["fail", "warn"], spelt({"warning": "warn", "error": "fail"})]

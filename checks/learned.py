@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import NamedTuple
 
 from tablewatch.checks.results import Status
 from tablewatch.checks.series.rhythm import TOLERANCE, Sensitivity, long_rhythm
 from tablewatch.checks.wording import count
+
+_DOWN, _UP = Context(3, ROUND_FLOOR), Context(3, ROUND_CEILING)
 
 
 class Point(NamedTuple):
@@ -44,7 +47,9 @@ class Point(NamedTuple):
         if self.low is None:
             return f"{rows}; still learning what is usual"
         usual = f"{self.like} are usually {self.low:,} to {self.high:,}"
-        return f"{rows}; {usual}{self.occasion and f', allowing for {self.occasion}'}{self.news}"
+        if self.occasion:
+            usual += f", allowing for {self.occasion}"
+        return f"{rows}; {usual}{self.news}"
 
 
 def replay(
@@ -55,7 +60,7 @@ def replay(
     sensitivity: Sensitivity = "medium",
     holidays: str | None = None,
 ) -> list[Point]:
-    """Judge the last periods of a series, one for each label, each by those before it alone.
+    """Judges the last periods of a series, one for each label, each by those before it alone.
 
     `starts` and `counts` cover consecutive periods of length `step`, oldest first. Starts are on
     the table's wall clock. A count is None where it is unknown or no data was expected.
@@ -78,8 +83,9 @@ def replay(
         if math.isnan(low):
             points.append(Point(label, counts[index]))
             continue
+        fewest, most = widened_counts(low, high)
         like, occasion = timeline.like(index), timeline.occasion(index) if is_occasion else ""
-        points.append(Point(label, counts[index], *_rounded(low, high), like, change, occasion))
+        points.append(Point(label, counts[index], fewest, most, like, change, occasion))
     return points
 
 
@@ -88,8 +94,11 @@ def reach(step: timedelta) -> int:
     return long_rhythm(step).reach
 
 
-def _rounded(low: float, high: float) -> tuple[int, int]:
-    """Widen to three significant digits, so that the range in a message is the one applied."""
-    low_unit = 10 ** max(0, len(str(int(low))) - 3)
-    high_unit = 10 ** max(0, len(str(int(high))) - 3)
-    return math.floor(low / low_unit) * low_unit, math.ceil(high / high_unit) * high_unit
+def widened(low: float, high: float) -> tuple[float, float]:
+    """To three significant digits, so that the range in a message is the one applied."""
+    return float(_DOWN.create_decimal(repr(low))), float(_UP.create_decimal(repr(high)))
+
+
+def widened_counts(low: float, high: float) -> tuple[int, int]:
+    low, high = widened(low, high)
+    return math.floor(low), math.ceil(high)

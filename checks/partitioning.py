@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta, tzinfo
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from tablewatch.checks.fields import (
     Column,
@@ -21,12 +21,13 @@ from tablewatch.checks.fields import (
     parse_date,
     parse_duration,
     parsed_by,
+    spelt,
 )
 from tablewatch.checks.formats import Format, TimeFormat
 from tablewatch.checks.periods import UNDATED, Period, Span, parse_label
 
-_ADVERBS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
-_ADVERBS |= {"1h": "hour", "1d": "day", "1w": "week"} | {f"1_{p}": p for p in Period}
+_SPELLINGS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
+_SPELLINGS |= {"1h": "hour", "1d": "day", "1w": "week"} | {f"1_{p}": p for p in Period}
 _TO_THE_HOUR = Format("%Y-%m-%d-%H")
 
 
@@ -107,9 +108,7 @@ class Partitioning(Model):
     column: Column | None = None
     columns: Annotated[Columns, Field(min_length=2, max_length=4)] | None = None
     format: TimeFormat | None = None
-    every: Annotated[
-        Period, BeforeValidator(lambda value: _ADVERBS.get(keyword(str(value)), keyword(value)))
-    ] = Period.DAY
+    every: Annotated[Period, spelt(_SPELLINGS)] = Period.DAY
     weekday: Weekday = 0
     due_after: Annotated[timedelta | None, parsed_by(_due_after, "string", "integer")] = None
     """None is `auto`."""

@@ -12,7 +12,6 @@ from tablewatch.checks.disclosure import HideValues
 from tablewatch.checks.evidence import Evidence
 from tablewatch.checks.fields import Count, Keyword, Ratio
 from tablewatch.checks.measures import Extent, Measure, Rows
-from tablewatch.checks.periods import UNDATED, Span
 from tablewatch.checks.results import Status, Verdict
 from tablewatch.checks.traits import ReadPolicy
 from tablewatch.checks.wording import allowance, count
@@ -42,7 +41,7 @@ class RowRule(Check):
         faults = self.scoped_faults(calendar)
         if self.scope == "table":
             return [_EVERY_ROW, *faults]
-        is_share_of_all = self.max_ratio and any(m.over is Extent.UNDATED for m in faults)
+        is_share_of_all = self.max_ratio and any(m.over is not Extent.DUE for m in faults)
         return [Rows(), *faults, *([_EVERY_ROW] if is_share_of_all else [])]
 
     def scoped_faults(self, calendar: Calendar) -> dict[Measure[int], str]:
@@ -54,34 +53,37 @@ class RowRule(Check):
 
     def judge(self, evidence: Evidence) -> Verdict:
         faults = self.scoped_faults(evidence.calendar)
-        rows = evidence.each(_EVERY_ROW if self.scope == "table" else Rows())
-        among = sum(rows.values())
+        counted = evidence.each(_EVERY_ROW if self.scope == "table" else Rows())
+        among = sum(counted.values())
         if _EVERY_ROW in evidence.measured:
             among = evidence.total(_EVERY_ROW)
-        is_whole = self.scope == "table" and evidence.partitioned
         clauses, failing, tolerated = [], 0, 0
         labels: set[str] = set()
         findings: list[dict[str, Any]] = []
         for measure, words in faults.items():
             found = evidence.each(measure)
-            rows[UNDATED] = max(among, found.get(UNDATED, 0))
-            bad = [span for span in found if self._is_too_many(found[span], rows[span])]
+            # Rows that lie in no partition are a share of all rows.
+            rows = {span: counted.get(span, max(among, found[span])) for span in found}
+            bad = {span: n for span, n in found.items() if self._is_too_many(n, rows[span])}
             tolerated += sum(found.values())
-            if bad:
-                total = sum(found[span] for span in bad)
-                failing += total
-                findings += breaches(self.type, measure, {s: found[s] for s in bad}, rows)
-                places = [] if is_whole else _labels(bad)
-                labels.update(places)
-                place = " in the whole table" if is_whole else evidence.place(places)
-                allowed = self._allowance(total, sum(rows[span] for span in bad), len(bad))
-                clauses.append(f"{count(total, 'row')} with {words}{place}{allowed}")
+            if not bad:
+                continue
+            total = sum(bad.values())
+            failing += total
+            findings += breaches(self.type, measure, bad, rows)
+            is_whole = measure.over is Extent.TABLE and evidence.partitioned
+            own = [] if is_whole else [span.label for span in bad if span.label]
+            labels.update(own)
+            place = evidence.scope(own, is_whole) if own or is_whole else ""
+            allowed = self._allowance(total, sum(rows[span] for span in bad), len(bad))
+            clauses.append(f"{count(total, 'row')} with {words}{place}{allowed}")
         if clauses:
             findings.sort(key=lambda finding: finding["partition"])
             message, at_fault = "; ".join(clauses), tuple(sorted(labels))
             return Verdict(Status.FAIL, message, failing, at_fault, {"findings": findings})
+        is_whole = self.scope == "table"
         message = f"{count(tolerated, 'row')} with {' or '.join(faults.values())}"
-        message += " in the whole table" if is_whole else evidence.everywhere
+        message += evidence.scope((), is_whole)
         if tolerated:
             message += self._allowance(tolerated, among, 1 if is_whole else len(evidence))
         return Verdict(Status.PASS, message, tolerated)
@@ -104,8 +106,3 @@ class RowRule(Check):
         if self.max_ratio:
             return f"{allowance(at_fault / rows, self.max_ratio)} and {most}"
         return f"; expected at most {most}"
-
-
-def _labels(spans: list[Span]) -> list[str]:
-    """Rows with no date are in no partition."""
-    return [span.label for span in spans if span.label]

@@ -49,7 +49,7 @@ def listing(items: Sequence[str], most: int = 4, first: bool = False) -> str:
     if len(items) > most:
         named = items[: most - 1] if first else items[1 - most :]
         return f"{', '.join(named)} and {len(items) - most + 1:,} more"
-    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
@@ -61,7 +61,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 def bounds(low: float | str | None, high: float | str | None) -> str:
     """A range that is open on at most one side: "at least 1,000"."""
-    lowest, highest = (f"{end:,}" if isinstance(end, int | float) else end for end in (low, high))
+    lowest, highest = _bound(low), _bound(high)
     if low is None or high is None:
         return f"at most {highest}" if low is None else f"at least {lowest}"
     return f"exactly {lowest}" if low == high else f"{lowest} to {highest}"
@@ -69,11 +69,18 @@ def bounds(low: float | str | None, high: float | str | None) -> str:
 
 def beyond(low: float | str | None, high: float | str | None) -> str:
     """What lies outside such a range: "below 1,000"."""
-    inside = bounds(low, high)
-    for within, without in {"at least": "below", "at most": "above", "exactly": "not"}.items():
-        if inside.startswith(within):
-            return without + inside.removeprefix(within)
-    return f"outside {inside}"
+    if low is None or high is None:
+        return f"above {_bound(high)}" if low is None else f"below {_bound(low)}"
+    return f"not {_bound(low)}" if low == high else f"outside {bounds(low, high)}"
+
+
+def _bound(end: float | str | None) -> str:
+    return f"{end:,}" if isinstance(end, int | float) else str(end)
+
+
+def key_name(columns: Sequence[str]) -> str:
+    """Such as "id", or "(shop, id)"."""
+    return columns[0] if len(columns) == 1 else f"({', '.join(columns)})"
 
 
 def allowance(ratio: float, allowed: float) -> str:

@@ -69,7 +69,8 @@ def _without_outages(lengths: Sequence[float]) -> Sequence[float]:
     middle, fence = _middle_and_fence(lengths)
     kept = [length for length in lengths if abs(length - middle) <= fence]
     outages = len(lengths) - len(kept)
-    return kept if outages <= max(_MOST_OUTAGES * len(lengths), len(lengths) > 2) else lengths
+    is_one_of_several = outages == 1 and len(lengths) > 2
+    return kept if is_one_of_several or outages <= _MOST_OUTAGES * len(lengths) else lengths
 
 
 def _since_last_move(samples: Sequence[Sample]) -> Sequence[Sample]:

@@ -38,27 +38,26 @@ class ArrivalHistory:
         self._rows = {wall: filling.rows for wall, filling in ended.items() if filling.rows}
         newest = max(self._rows, default=None)
         routine = self._without_backfills(_arrivals(ended))
-        arrivals = [(each, alone) for each, alone in routine if each.wall != newest]
+        arrivals = [pair for pair in routine if pair[0].wall != newest]
 
-        def samples(side: str) -> list[Sample]:
-            return [
-                Sample(self.offset(each.wall, getattr(each, side)), self._slot(each.wall), alone)
-                for each, alone in arrivals
-            ]
+        def sample(wall: datetime, time: int, is_newest: bool) -> Sample:
+            return Sample(self.offset(wall, time), self._slot(wall), is_newest)
 
         is_witnessed = any(filling.witnessed for filling in ended.values())
         self.build_time = BUILD_TIME if calendar.carries_load_time and not is_witnessed else 0
         """How much later than its times say a partition may come."""
         self.loads_at_weekends = any(self._is_weekend(each.ended) for each, _ in arrivals)
-        ends = samples("ended")
-        self.longest_wait = max((sample.length for sample in ends), default=None)
+        ends = [sample(each.wall, each.ended, is_newest) for each, is_newest in arrivals]
+        self.longest_wait = max((each.length for each in ends), default=None)
         spreads = sorted(each.ended - each.began for each, _ in arrivals)
         self.in_steps = sum(spread > PAUSE for spread in spreads) > len(spreads) / 5
         """Whether a partition takes several loads, or a trickle."""
         self.least_spread = spreads[len(spreads) // 10] if spreads else 0
-        self._earliest_end = min((sample.length for sample in ends), default=0)
-        self._endings = learn_habits(ends)
-        self._beginnings = learn_habits(samples("began")) if self.in_steps else self._endings
+        self._earliest_end = min((each.length for each in ends), default=0)
+        self._endings = self._beginnings = learn_habits(ends)
+        if self.in_steps:
+            starts = [sample(each.wall, each.began, is_newest) for each, is_newest in arrivals]
+            self._beginnings = learn_habits(starts)
 
     def ending(self, wall: datetime) -> Habit | None:
         """When such a partition has all its rows. None until that is learned."""
@@ -102,7 +101,7 @@ class ArrivalHistory:
                 yield from ((arrival, arrival is run[-1]) for arrival in run)
 
 
-def unstamped(fillings: Fillings, every: Period) -> Fillings:
+def as_first_written(fillings: Fillings, every: Period) -> Fillings:
     """Partitions that are read for the first time, with a job's rewriting of them undone.
 
     A job that rewrites its last three days leaves each day with the time of its third writing.

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tablewatch.checks.arrival.filling import Filling
-from tablewatch.checks.arrival.history import PAUSE, unstamped
+from tablewatch.checks.arrival.history import PAUSE, as_first_written
 from tablewatch.checks.arrival.measures import Load
 from tablewatch.checks.arrival.timetable import Timetable
 from tablewatch.checks.calendar import Calendar
@@ -21,6 +21,7 @@ WATCHED = {Period.HOUR: 8, Period.DAY: 4, Period.WEEK: 3, Period.MONTH: 3}
 _AWAITED = {Period.HOUR: 72, Period.DAY: 10, Period.WEEK: 4, Period.MONTH: 4}
 """The newest periods, which are watched for as long as they are empty."""
 _POSTPONED = 8
+"""How many partitions keep their times, shifted, once those turn out to be too early."""
 
 
 class Sighting(NamedTuple):
@@ -68,7 +69,7 @@ class Journal:
             self.fillings[wall] = filling._replace(fingerprint=fingerprint)
         self.fillings = dict(sorted(self.fillings.items()))
         if is_first_look:
-            self.fillings = dict(unstamped(self.fillings, self._every))
+            self.fillings = dict(as_first_written(self.fillings, self._every))
 
     def timetable(self) -> Timetable | None:
         """None while no partition is expected."""
@@ -76,10 +77,10 @@ class Journal:
         return Timetable.of(self._calendar, fillings, self._at) if fillings else None
 
     def remembered(self, timetable: Timetable | None) -> Past:
-        settled = (
-            {p.wall for p in timetable.partitions if p.settled <= self._at} if timetable else ()
-        )
-        under_way = timetable.partitions[0].wall if timetable else datetime.max
+        """What to store. A partition that is no longer under way is kept in short."""
+        expected = timetable.partitions if timetable else ()
+        settled = {each.wall for each in expected if each.settled <= self._at}
+        under_way = expected[0].wall if expected else datetime.max
         past = {}
         for wall, filling in self.fillings.items():
             if wall in settled and not filling.judged_since:
@@ -100,13 +101,13 @@ class Journal:
             return known
         # A model carries the load time of its raw rows, and is built hours after it.
         claimed = max(load.time or 0 for load in loads)
-        is_belied = 0 < claimed < since - PAUSE
-        if is_belied and not any(filling.witnessed for filling in self.fillings.values()):
+        is_too_early = 0 < claimed < since - PAUSE
+        if is_too_early and not any(filling.witnessed for filling in self.fillings.values()):
             self._postpone(self._now - claimed)
         return grown._replace(witnessed=True)
 
     def _postpone(self, lag: int) -> None:
-        """Keeps few enough of the times that what passes see will soon outweigh them."""
+        """Shifts the latest times and drops the rest, so that what passes see soon prevails."""
         timed = [wall for wall, filling in self.fillings.items() if filling.ended]
         kept = timed[-_POSTPONED:]
         self.fillings = {

@@ -132,18 +132,21 @@ class _Forecast:
 
     def _due(self) -> datetime:
         if self.habit:
-            overdue = (
-                max(self.habit.overdue, _HOUR) if self.history.in_steps else self.habit.overdue
-            )
+            overdue = self.habit.overdue
+            if self.history.in_steps:
+                overdue = max(overdue, _HOUR)
             return self._moment(overdue + self.history.build_time)
         every = self.calendar.spec.every
-        patience = _PATIENCE[every] * _HOUR + self.calendar.snapshot * every.length.total_seconds()
+        patience: float = _PATIENCE[every] * _HOUR
+        if self.calendar.snapshot:  # its offsets count from its start
+            patience += every.length.total_seconds()
         longest = min(self.history.longest_wait or 0, 3 * patience)
         due = self._moment(max(patience, longest + patience / 4))
-        return due if every is Period.HOUR or self.history.loads_at_weekends else self._put_off(due)
+        may_rest = every is not Period.HOUR and not self.history.loads_at_weekends
+        return self._after_the_weekend(due) if may_rest else due
 
-    def _put_off(self, due: datetime) -> datetime:
-        """Until Monday ends, for a job that may rest at weekends."""
+    def _after_the_weekend(self, due: datetime) -> datetime:
+        """Puts a time off until Monday ends, for a job that may rest at weekends."""
         wall = to_wall(due, self.calendar.zone)
         since_saturday = timedelta(days=(wall.weekday() - SATURDAY) % 7)
         tuesday = datetime.combine(wall - since_saturday, time()) + timedelta(days=3)

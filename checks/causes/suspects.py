@@ -1,7 +1,7 @@
 """What to split a failing row count by, and which partitions to compare it with."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import timedelta
 
 from tablewatch.checks.calendar import Calendar
@@ -10,7 +10,7 @@ from tablewatch.checks.disclosure import HideValues, is_hidden
 from tablewatch.checks.evidence import Evidence
 from tablewatch.checks.names import words_of
 from tablewatch.checks.partitioning import TimeColumn
-from tablewatch.checks.periods import EPOCH, Span, to_wall
+from tablewatch.checks.periods import EPOCH, Period, Span, to_wall
 from tablewatch.checks.schema import Kind
 from tablewatch.checks.traits import ReadPolicy
 
@@ -67,8 +67,9 @@ def slots(evidence: Evidence, span: Span, hide_values: HideValues) -> list[Slots
     period = own.format.period if own.format else None
     kind = schema.find(own.columns[0])[-1].kind
     is_date = kind is Kind.DATE and len(own.columns) == 1
+    period = period or (Period.DAY if is_date else None)
     times = []
-    if (period.length if period else timedelta(days=is_date)) <= length:
+    if period is None or period.length <= length:
         times.append(own)
     if not times or (kind is Kind.TEXT and not own.format):  # such text may be only a date
         times += (
@@ -89,7 +90,8 @@ def usual_partitions(calendar: Calendar, span: Span, soundness: Mapping[Span, bo
 
     Where too few are known to be, the one a week before and the latest are tried.
     """
-    seasonal, recent = _earlier(calendar, span)
+    seasonal = _earlier(calendar, span, step=max(_WEEK // calendar.step, 1), most=4)
+    recent = _earlier(calendar, span, step=1, most=14)
     for candidates in (seasonal, recent):
         if sound := [each for each in candidates if soundness.get(each)]:
             return sorted(sound[:2])
@@ -97,10 +99,8 @@ def usual_partitions(calendar: Calendar, span: Span, soundness: Mapping[Span, bo
     return sorted({group[0] for group in untried if group})
 
 
-def _earlier(calendar: Calendar, span: Span) -> Iterator[list[Span]]:
-    """Whole weeks before `span`, and then single periods. Each list has the newest first."""
+def _earlier(calendar: Calendar, span: Span, step: int, most: int) -> list[Span]:
+    """The expected partitions at every `step` periods before `span`, newest first."""
     start = to_wall(span.start, calendar.zone)
-    in_a_week = max(_WEEK // (calendar.window or calendar.spec.every.length), 1)
-    for step, most in ((in_a_week, 4), (1, 14)):
-        walls = (calendar.shift(start, -step * number) for number in range(1, most + 1))
-        yield [calendar.span(wall) for wall in walls if calendar.expects(wall)]
+    walls = (calendar.shift(start, -step * number) for number in range(1, most + 1))
+    return [calendar.span(wall) for wall in walls if calendar.expects(wall)]

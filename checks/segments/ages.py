@@ -14,11 +14,11 @@ from tablewatch.checks.segments.readings import (
     MOST_LISTED,
     MOST_TOLD,
     Quantity,
+    and_the_rest,
     at_fault,
     finding,
     segments_verdict,
     title,
-    told,
 )
 from tablewatch.checks.wording import count, duration
 
@@ -67,7 +67,7 @@ def judge_ages(evidence: Evidence, max_age: timedelta, whole: Verdict) -> Verdic
     if not stale:
         message = f"{whole.message}, as it is for {count(len(ages), 'value')} of {column}"
         return Verdict(Status.PASS, message, value, (), details)
-    message = told([_describe(*each) for each in stale[:MOST_TOLD]], len(stale))
+    message = and_the_rest([_describe(*each) for each in stale[:MOST_TOLD]], len(stale))
     message += f"; expected data at most {duration(max_age)} old"
     return Verdict(Status.FAIL, message, value, (), details)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from math import ceil, floor, isnan, log
+from math import isnan, log
 
 import numpy as np
 
+from tablewatch.checks.learned import widened, widened_counts
 from tablewatch.checks.series.counts import Counts
 from tablewatch.checks.series.forecast import Forecast
 from tablewatch.checks.series.model import Ranges, Scale, learn
@@ -19,11 +19,10 @@ Series = Sequence[Sequence[float | None]]
 
 _MOST_AT_ONCE = 20_000
 """Series times judged periods. It bounds the memory that a replay takes."""
-_ASKED_FOR = 0.65
-"""What a metric's range is narrowed by. Its scale is made for the hundreds that `profile` has."""
+_METRIC_TOLERANCE = 0.65
+"""Narrows a metric's range. Its scale is set for `profile`, which judges hundreds at once."""
 _FEW_MISSING, _FEW_EXTRA = 2, 30
 """Numbers of rows that are not worth an alarm about one segment."""
-_DOWN, _UP = Context(3, ROUND_FLOOR), Context(3, ROUND_CEILING)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class SegmentCounts(Counts):
         return ranges._replace(low=low, high=high)
 
 
-class Totals(Lengths):
+class PositiveAmounts(Lengths):
     """Amounts above zero, compared as ratios, so that a quiet day gets a range of its own size."""
 
     NOISE = 0
@@ -48,24 +47,21 @@ class Totals(Lengths):
 
 def row_ranges(series: Series, timeline: Timeline, tolerance: float) -> list[list[Range]]:
     """For each series and judged period."""
-    return [
-        [(None, None) if low is None else (floor(low), ceil(high or 0)) for low, high in ranges]
-        for ranges in _ranges(series, timeline, SegmentCounts(len(series)), tolerance)
-    ]
+    return _ranges(series, timeline, SegmentCounts(len(series)), tolerance)
 
 
 def metric_ranges(series: Series, timeline: Timeline, tolerance: float) -> list[list[Range]]:
     """For each series and judged period."""
-    kinds = [Totals if _is_positive(values) else Amounts for values in series]
+    kinds = [PositiveAmounts if _is_positive(values) else Amounts for values in series]
     learned = {}
     for kind in set(kinds):
         alike = [values for values, own in zip(series, kinds, strict=True) if own is kind]
-        learned[kind] = iter(_ranges(alike, timeline, kind(), tolerance * _ASKED_FOR))
+        learned[kind] = iter(_ranges(alike, timeline, kind(), tolerance * _METRIC_TOLERANCE))
     return [next(learned[kind]) for kind in kinds]
 
 
 def _is_positive(values: Sequence[float | None]) -> bool:
-    """But for so few periods that they may be faults."""
+    """Whether they are above zero, but for so few periods that those may be faults."""
     known = [value for value in values if value is not None]
     return sum(value <= 0 for value in known) <= len(known) // 30
 
@@ -73,17 +69,14 @@ def _is_positive(values: Sequence[float | None]) -> bool:
 def _ranges(
     series: Series, timeline: Timeline, scale: Scale, tolerance: float
 ) -> list[list[Range]]:
-    ranges = []
+    rounded = widened_counts if isinstance(scale, Counts) else widened
+    ranges: list[list[Range]] = []
     at_once = max(1, _MOST_AT_ONCE // len(timeline.judged))
     for start in range(0, len(series), at_once):
         learned = learn(series[start : start + at_once], timeline, scale, tolerance)
         for lows, highs in zip(learned.low.tolist(), learned.high.tolist(), strict=True):
-            ranges.append(list(map(_rounded, lows, highs)))
+            pairs = zip(lows, highs, strict=True)
+            ranges.append(
+                [(None, None) if isnan(low) else rounded(low, high) for low, high in pairs]
+            )
     return ranges
-
-
-def _rounded(low: float, high: float) -> Range:
-    """Widened to three significant digits, so that the range in a message is the one applied."""
-    if isnan(low):
-        return None, None
-    return float(_DOWN.create_decimal(repr(low))), float(_UP.create_decimal(repr(high)))

@@ -115,7 +115,7 @@ class Expectation:
                 rows, value, status = cells[0], cells[-1], Status.SKIPPED
                 is_too_few = is_metric and one.segment and _is_thin(rows, fewest)
                 if not rows and not value:
-                    status = _status_of_none(one, index, timeline.step, fewest, len(series))
+                    status = _status_if_empty(one, index, timeline.step, fewest, len(series))
                 elif low is not None and not is_too_few:
                     is_judged = value is not None or _has_had_values(one, index, timeline.step)
                     status = _status(value, low, high) if is_judged else Status.SKIPPED
@@ -161,7 +161,7 @@ def _status(value: float | None, low: float | None, high: float | None) -> Statu
     return Status.PASS if is_within else Status.FAIL
 
 
-def _status_of_none(
+def _status_if_empty(
     series: _Series, index: int, step: timedelta, fewest: float | None, segments: int
 ) -> Status:
     """Of a period with no rows. `fewest` is the low end of their range."""

@@ -63,7 +63,9 @@ class Quantity(NamedTuple):
         faults = at_fault(readings)
         if len(faults) > 1 and not any(each.rows for each in readings):
             return f"no rows{place}; expected them in {count(len(faults), 'segment')}"
-        return told([self.describe(each, place) for each in faults[:MOST_TOLD]], len(faults))
+        return and_the_rest(
+            [self.describe(each, place) for each in faults[:MOST_TOLD]], len(faults)
+        )
 
     def _finding(self, reading: Reading, segment: Segment) -> dict[str, Any]:
         metric, numbers = self.metric, (reading.value, reading.low, reading.high)
@@ -136,8 +138,8 @@ def finding(label: str | None, segment: Segment, metric: str) -> dict[str, Any]:
     return {**where, "metric": metric, "segment": segment.name, **unnamed}
 
 
-def told(sentences: list[str], segments: int) -> str:
-    """Sentences about the first few of so many segments."""
+def and_the_rest(sentences: list[str], segments: int) -> str:
+    """Joins sentences about the first few of so many segments, and counts the others."""
     if more := segments - len(sentences):
         sentences = [*sentences, f"{count(more, 'more segment')} at fault"]
     return ". ".join(sentences)

@@ -4,7 +4,7 @@ from tablewatch.checks.calendar import Calendar
 from tablewatch.checks.fields import Column, Values
 from tablewatch.checks.measures import Measure, Unlisted
 from tablewatch.checks.row_rule import RowRule
-from tablewatch.checks.wording import listing
+from tablewatch.checks.wording import category, listing
 
 
 class AcceptedValues(RowRule):
@@ -15,5 +15,5 @@ class AcceptedValues(RowRule):
     values: Values
 
     def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
-        words = f"{self.column} other than {listing(self.values, most=6)}"
-        return {Unlisted(self.column, self.values): words}
+        values = listing(list(map(category, self.values)), most=6)
+        return {Unlisted(self.column, self.values): f"{self.column} other than {values}"}

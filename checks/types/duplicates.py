@@ -12,7 +12,7 @@ from tablewatch.checks.fields import Columns, Keyword, Names, Ratio
 from tablewatch.checks.measures import Extent, Measure, Repeats, Rows
 from tablewatch.checks.results import NOTHING_DUE, Status, Verdict
 from tablewatch.checks.traits import ReadPolicy
-from tablewatch.checks.wording import allowance, count
+from tablewatch.checks.wording import allowance, count, key_name
 
 _EXTENTS = {"partition": Extent.DUE, "window": Extent.WINDOW, "table": Extent.TABLE}
 
@@ -51,12 +51,11 @@ class Duplicates(Check):
         keys = sum(repeats[span].keys for span in bad or repeating)
 
         labels = tuple(sorted(span.label for span in bad if span.label and self.scope != "table"))
-        place = evidence.place(labels) or evidence.everywhere
-        if self.scope == "table" and evidence.partitioned:
-            place = " in the whole table"
-        what = "distinct row" if self.key is None else f"{self._key_name} value"
+        place = evidence.scope(labels, is_whole=self.scope == "table")
+        key = key_name(self.key) if self.key else None
+        what = f"{key} value" if key else "distinct row"
         if not surplus:
-            message = f"no {'row' if self.key is None else self._key_name} repeats{place}"
+            message = f"no {key or 'row'} repeats{place}"
         else:
             message = f"{count(surplus, 'surplus row')} on {count(keys, what)}{place}"
             if self.max_ratio:
@@ -73,11 +72,6 @@ class Duplicates(Check):
         surplus = verdict.surplus or {}
         at_fault = {span: rows[span] for span in rows if span.label in surplus}
         return compare_copies(self._repeats(), at_fault, surplus, evidence.facts.schema, reads)
-
-    @property
-    def _key_name(self) -> str:
-        key = self.key or ()
-        return key[0] if len(key) == 1 else f"({', '.join(key)})"
 
     def _repeats(self) -> Repeats:
         ignored = self.ignore_columns or ()

@@ -5,7 +5,7 @@ from tablewatch.checks.fields import Column, Values
 from tablewatch.checks.measures import Measure
 from tablewatch.checks.row_rule import RowRule
 from tablewatch.checks.rule_measures import Listed
-from tablewatch.checks.wording import listing
+from tablewatch.checks.wording import category, listing
 
 
 class ForbiddenValues(RowRule):
@@ -16,6 +16,6 @@ class ForbiddenValues(RowRule):
     values: Values
 
     def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
-        values = listing([value or '""' for value in self.values], most=6)
+        values = listing(list(map(category, self.values)), most=6)
         words = f"{self.column} {'among' if len(self.values) > 1 else 'equal to'} {values}"
         return {Listed(self.column, self.values): words}

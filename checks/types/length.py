@@ -3,7 +3,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from tablewatch.checks.calendar import Calendar
-from tablewatch.checks.fields import Column, Count
+from tablewatch.checks.fields import Column, Count, check_bounds
 from tablewatch.checks.measures import Measure, WrongLength
 from tablewatch.checks.row_rule import RowRule
 from tablewatch.checks.wording import beyond
@@ -19,10 +19,7 @@ class Length(RowRule):
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError('set "min", "max" or both')
-        if self.max is not None and (self.min or 0) > self.max:
-            raise ValueError('"min" is above "max"')
+        check_bounds(self.min, self.max, required=True)
         return self
 
     def faults(self, calendar: Calendar) -> dict[Measure[int], str]:

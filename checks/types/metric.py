@@ -4,7 +4,7 @@ from pydantic import model_validator
 
 from tablewatch.checks.calendar import Calendar
 from tablewatch.checks.evidence import Evidence
-from tablewatch.checks.fields import Keyword, Number, Text
+from tablewatch.checks.fields import Keyword, Number, Text, check_bounds
 from tablewatch.checks.measures import Extent, Measure
 from tablewatch.checks.periods import ALL
 from tablewatch.checks.results import NOTHING_DUE, Status, Verdict
@@ -29,8 +29,7 @@ class Metric(SegmentedCheck):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError('"min" is above "max"')
+        check_bounds(self.min, self.max)
         if not self.expectation.is_learned and "sensitivity" in self.model_fields_set:
             raise ValueError('"sensitivity" is for a learned range: remove it, or "min" and "max"')
         return self

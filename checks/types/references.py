@@ -7,6 +7,7 @@ from tablewatch.checks.fields import Columns, Name
 from tablewatch.checks.measures import Measure
 from tablewatch.checks.row_rule import RowRule
 from tablewatch.checks.rule_measures import Orphans
+from tablewatch.checks.wording import key_name
 
 
 class References(RowRule):
@@ -25,9 +26,5 @@ class References(RowRule):
 
     def faults(self, calendar: Calendar) -> dict[Measure[int], str]:
         to = self.to or self.column
-        words = f"{_key(self.column)} not found as {_key(to)} in {self.table}"
+        words = f"{key_name(self.column)} not found as {key_name(to)} in {self.table}"
         return {Orphans(self.column, self.table, to): words}
-
-
-def _key(columns: tuple[str, ...]) -> str:
-    return columns[0] if len(columns) == 1 else f"({', '.join(columns)})"

@@ -10,7 +10,7 @@ from tablewatch.checks.causes.follow_up import FollowUp
 from tablewatch.checks.causes.whereabouts import trace_rows
 from tablewatch.checks.disclosure import HideValues
 from tablewatch.checks.evidence import Evidence
-from tablewatch.checks.fields import Count, Keyword
+from tablewatch.checks.fields import Count, Keyword, check_bounds
 from tablewatch.checks.history import judge_days, judge_partitions, with_count
 from tablewatch.checks.holidays import Region
 from tablewatch.checks.learned import Point
@@ -42,8 +42,7 @@ class RowCount(SegmentedCheck):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError('"min" is above "max"')
+        check_bounds(self.min, self.max)
         for key in ("sensitivity", "holidays"):
             if not self.learns and key in self.model_fields_set:
                 raise ValueError(f'"{key}" is for a learned range: remove it, or "min" and "max"')

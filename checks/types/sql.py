@@ -44,9 +44,7 @@ class Sql(Check):
         bad = [span for span, rows in returned.items() if rows > self.max_rows]
         labels = tuple(span.label for span in bad if span.label and self.needs_partitions)
         total = sum(returned[span] for span in bad or returned)
-        place = evidence.place(labels) or evidence.everywhere
-        if self.scope == "table" and evidence.partitioned:
-            place = " in the whole table"
+        place = evidence.scope(labels, is_whole=self.scope == "table")
         message = f"the query returned {count(total, 'row')}{place}"
         message += f"; expected {f'at most {self.max_rows:,}' if self.max_rows else 'none'}"
         return Verdict(Status.FAIL if bad else Status.PASS, message, total, labels)

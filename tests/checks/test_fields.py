@@ -59,6 +59,7 @@ def test_values_are_read_as_people_type_them(kind, typed, expected):
         (fields.Duration, "1 month", "not a duration"),
         (fields.Duration, "99999999999999d", "ten years"),
         (fields.Schedule, "61 * * * *", "not a cron line"),
+        (fields.Schedule, "0 0 */20 * 1#5", "it never fires"),
         (fields.Schedule, "0s", "at least 1s"),
         (DATE, "01/07/2026", "year first"),
         (DATE, "2026-02-30", "not a date"),

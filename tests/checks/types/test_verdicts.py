@@ -7,7 +7,7 @@ import pytest
 from tablewatch.checks.evidence import Evidence, Facts, Refresh
 from tablewatch.checks.measures import Extent, Newest, Rows
 from tablewatch.checks.observations import Damage, Observation
-from tablewatch.checks.periods import to_millis
+from tablewatch.checks.periods import ALL, to_millis
 from tablewatch.checks.schema import Field, Kind, Schema
 from tablewatch.checks.table import Table
 
@@ -173,3 +173,29 @@ def test_a_materialized_view_is_judged_by_its_refresh(enabled, behind_minutes, e
     verdict = judge("freshness", facts=Facts(Schema(()), refresh=refresh))
     assert verdict.status == status
     assert says in verdict.message
+
+
+@pytest.mark.parametrize(
+    ("allowed", "status", "message"),
+    [
+        ({}, "fail", "2 rows with NULL or blank text in day in the whole table; expected none"),
+        ({"max_ratio": 0.01}, "fail", "in the whole table (2%); expected at most 1%"),
+        ({"max_ratio": 0.05}, "pass", "(2%); expected at most 5%"),
+    ],
+)
+def test_blank_dates_are_a_share_of_the_whole_table(allowed, status, message):
+    check = {"type": "not_null", "column": "day", "missing": "blank", **allowed}
+    table = Table(name="t", source="s", partition={"column": "day"}, checks=[check])
+    due, (check,) = table.calendar.due_partitions(AT), table.checks
+    measured = {each: {ALL: [2]} for each in check.measures(table.calendar)}
+    measured[Rows()] = {span: [10] for span in due.spans}
+    if Rows(over=Extent.TABLE) in measured:
+        measured[Rows(over=Extent.TABLE)] = {ALL: [100]}
+    verdict = check.judge(Evidence(AT, due, NO_COLUMNS, due.spans, measured))
+    assert (verdict.status, verdict.partitions) == (status, ())
+    assert verdict.message.endswith(message)
+
+
+def test_an_empty_text_shows_among_the_accepted_values():
+    verdict = judge({"type": "accepted_values", "column": "c", "values": ["", "a"]}, found=(0, 1))
+    assert 'c other than "" and a' in verdict.message
