@@ -9,6 +9,8 @@ System = Literal["tablewatch", "airflow"]
 BUCKETS = (0.01, 0.1, 0.5, 2.0, 10.0, 30.0, 120.0, 600.0, 1800.0, 3600.0, 14400.0)
 """In seconds: wide enough for a metadata call and for a four-hour DAG."""
 STATUS_CODES = {"pass": 0, "warn": 1, "fail": 2, "error": 3}
+MOST_FINDINGS = 5
+"""For each check. One bad load can move every column of every table."""
 SUCCESS, FAILED = "success", "failed"
 """Airflow's words for how a task or a run ended."""
 
@@ -226,6 +228,12 @@ VIEW_REFRESH = _per_check(
 MISSING_PARTITIONS = _per_check("missing_partitions", "Due partitions that are absent.")
 EMPTY_PARTITIONS = _per_check("empty_partitions", "Due partitions that have no rows.")
 SURPLUS_ROWS = _per_check("surplus_rows", "Rows that repeat another row's key.")
+COLUMN_FINDINGS = _own(
+    "column_findings",
+    "gauge",
+    "table check column metric",
+    f"Partitions in which a column is unusual, for a profile's {MOST_FINDINGS} latest findings.",
+)
 ICEBERG_SMALL_FILES = _own(
     "iceberg_small_files", "gauge", "table", "Data files that count as small."
 )

@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import cache
+from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from tablewatch.checks.results import Result
@@ -19,7 +21,8 @@ from tablewatch.monitor.metrics.totals import TableTotals
 from tablewatch.monitor.model.status import DaemonStatus
 
 # A table has at most 6 series, and 6 more for each check. Iceberg's upkeep takes the place of two
-# that would say nothing: its check's value, and the table's bytes billed.
+# that would say nothing: its check's value, and the table's bytes billed. Only a profile that
+# has findings adds more.
 _UPKEEP = {
     "small_files": catalogue.ICEBERG_SMALL_FILES,
     "delete_files": catalogue.ICEBERG_DELETE_FILES,
@@ -101,6 +104,18 @@ def _result_samples(result: Result, table: str, check: str) -> Iterator[Sample]:
     for key, metric in _DETAILS.get(result.type, {}).items():
         if (detail := result.details.get(key)) is not None:
             yield metric, (table, check), _number(detail)
+    if result.type == "profile" and (findings := result.details.get("findings")):
+        yield from _finding_samples(findings, table, check)
+
+
+def _finding_samples(findings: list[dict[str, Any]], table: str, check: str) -> Iterator[Sample]:
+    """A finding's segment is a value from the rows, so it is never a label."""
+    partitions = defaultdict(set)
+    # The sort is stable, so each partition's likeliest cause stays first.
+    for finding in sorted(findings, key=itemgetter("partition"), reverse=True):
+        partitions[finding["column"], finding["metric"]].add(finding["partition"])
+    for (column, metric), unusual in islice(partitions.items(), catalogue.MOST_FINDINGS):
+        yield catalogue.COLUMN_FINDINGS, (table, check, _escape(column), metric), len(unusual)
 
 
 def _number(detail: Any) -> float:

@@ -1,6 +1,7 @@
 """Tables, runs and Airflow traffic for the metrics tests, and a reader of what comes out."""
 
 import socket
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -24,6 +25,7 @@ MEASURED = {
     "freshness": (3600, {"newest": "2026-07-01T11:00:00Z", "refreshed": "2026-07-01T11:50:00Z"}),
     "zero_rows": (3, {"missing": ["2026-06-28", "2026-06-29"], "empty": ["2026-06-30"]}),
     "duplicates": (0, {"duplicate_keys": 0}),
+    "profile": (0, {"findings": []}),
     "iceberg_health": (
         0,
         {"data_files": 9, "small_files": 4, "snapshots": 3, "manifests": 2, "delete_files": 1},
@@ -51,15 +53,33 @@ def make_run(table, duration=2.0, **statuses):
     return Run(table, AT, tuple(results), Cost(1, 7, 1000), duration=duration, delay=0.25)
 
 
+def with_details(run, check, **details):
+    results = tuple(
+        replace(result, details=result.details | details) if result.check == check else result
+        for result in run.results
+    )
+    return replace(run, results=results)
+
+
+def make_finding(column, metric="null_share", partition="2026-06-30", segment=None):
+    numbers = {"value": 0.4, "low": 0.05, "high": 0.07}
+    return {
+        "partition": partition,
+        "column": column,
+        "metric": metric,
+        "segment": segment,
+    } | numbers
+
+
 def make_report():
-    figures = Figures("staged", 26, 2, 1, 1, 3, 2, 600, 3, 9000)
+    figures = Figures("staged.events", 26, 2, 1, 1, 3, 2, 600, 3, 9000)
     noisiest = [NoisyCheck("staged.events", "freshness", 2)]
     return Report(AT.date(), AT.date(), figures, [figures], [figures], [figures], noisiest)
 
 
 def make_status(*tables):
     return DaemonStatus(
-        tables={table.name: table for table in tables},
+        tables={table.unique_name: table for table in tables},
         loads={"prod": Load(slots=4, busy_slots=1, running_checks=4, queued_checks=8)},
         budgets={"prod": Budget(spent=250, limit=1000), "snow": Budget(60, 600, Unit.SECONDS)},
         reliability=make_report(),
@@ -70,9 +90,9 @@ def make_status(*tables):
 def finish(metrics, status, *runs):
     """Does what the daemon does after a batch."""
     for run in runs:
-        status.runs[run.table.name] = run
+        status.runs[run.table.unique_name] = run
         if run.status not in (Status.FAIL, Status.ERROR):
-            status.last_success[run.table.name] = run.at
+            status.last_success[run.table.unique_name] = run.at
     metrics.record(runs)
 
 

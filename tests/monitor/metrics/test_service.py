@@ -28,10 +28,12 @@ from tests.monitor.metrics.examples import (
     Page,
     finish,
     free_udp_port,
+    make_finding,
     make_run,
     make_status,
     make_table,
     send,
+    with_details,
 )
 
 ORDERS = make_table(tier=1, owners=["ann@example.com", "bo@example.com"])
@@ -168,6 +170,28 @@ def test_a_table_with_any_four_checks_has_at_most_30_series():
     daemon.finish(*map(make_run, tables))
     page = daemon.page
     assert max(len(page.about(table.name)) for table in tables) == 30
+
+
+def test_only_a_profiles_five_latest_findings_have_series_and_none_names_a_value():
+    table = make_table(checks=[{"type": "profile"}])
+    findings = [
+        *(make_finding(f"old_{n}", partition="2026-06-29") for n in range(100)),
+        make_finding("country", "share", "2026-06-29", segment="BR"),
+        make_finding("country", "share", segment="BR"),
+        make_finding("country", "share", segment="DE"),
+        make_finding('"a\\b"'),
+    ]
+    daemon = Daemon(table)
+    daemon.finish(with_details(make_run(table, profile="warn"), "profile", findings=findings))
+    samples = [each for each in daemon.page.samples if each.name == catalogue.COLUMN_FINDINGS.name]
+    assert [(each.labels["column"], each.value) for each in samples] == [
+        ("country", 2),
+        ('"a\\b"', 1),
+        *((f"old_{n}", 1) for n in range(3)),
+    ]
+    assert daemon.page.about("BR") == []
+    daemon.finish(make_run(table))
+    assert daemon.values("column_findings") == []
 
 
 def test_what_is_removed_leaves_no_series():
