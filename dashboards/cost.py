@@ -1,12 +1,12 @@
 """Cost: what the checks read, and what that was billed."""
 
 from tablewatch.dashboards.layout import dashboard, variable
+from tablewatch.dashboards.links import link_to_table
 from tablewatch.dashboards.panels import Json, graph, stat, table
-from tablewatch.dashboards.promql import RANGE, Scope, budget_share, events, top
-from tablewatch.dashboards.table import LINK_TO_TABLE
+from tablewatch.dashboards.promql import RANGE, Scope, budget_share, events, highest, top
 from tablewatch.monitor.metrics import catalogue
 
-_SCOPE = Scope({"instance": "$instance", "source": "$source"})
+_SCOPE = Scope({"instance": "$instance", "source": "${source:regex}"})
 
 
 def cost_dashboard() -> Json:
@@ -29,9 +29,9 @@ def cost_dashboard() -> Json:
                 graph(
                     "Daily budget used",
                     "The share of each source's budget that is spent. It resets at midnight UTC.",
-                    {"{{source}}": f"max by (source) ({budget})"},
+                    {"{{source}}": highest(budget, "source")},
                     "percentunit",
-                    empty="No source has a budget",
+                    empty="No budget reported",
                 ),
                 table(
                     "Dearest tables",
@@ -40,7 +40,7 @@ def cost_dashboard() -> Json:
                     ["table", "source"],
                     "Billed",
                     "bytes",
-                    overrides=[LINK_TO_TABLE],
+                    overrides=[link_to_table()],
                 ),
             ],
         ],

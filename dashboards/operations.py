@@ -3,10 +3,21 @@
 from grafanalib.core import Panel
 
 from tablewatch.dashboards.layout import dashboard, variable
-from tablewatch.dashboards.panels import Json, graph, stat, table
-from tablewatch.dashboards.promql import RANGE, STEP, Scope, events, mean, quantile, top, total
+from tablewatch.dashboards.links import link_to_table
+from tablewatch.dashboards.panels import Json, graph, series_colours, shades_of, stat, table
+from tablewatch.dashboards.promql import (
+    RANGE,
+    STEP,
+    Scope,
+    events,
+    highest,
+    mean,
+    quantile,
+    top,
+    total,
+)
 from tablewatch.monitor.metrics import catalogue
-from tablewatch.monitor.metrics.catalogue import FAILED, RunMetric, System
+from tablewatch.monitor.metrics.catalogue import FAILED, SUCCESS, RunMetric, System
 
 _TITLES = {"tablewatch": "tablewatch / Operations", "airflow": "Airflow / Operations"}
 _DESCRIPTIONS = {
@@ -14,6 +25,7 @@ _DESCRIPTIONS = {
     "pool. Duration histograms are kept by pool and operator, not by table.",
     "airflow": "Airflow's StatsD metrics, as received by tablewatch.",
 }
+_NO_FAILURE = "No failure reported"
 
 
 def operations(system: System) -> Json:
@@ -25,13 +37,16 @@ def _legend(labels: tuple[str, ...]) -> str:
 
 
 class _Operations:
+    """The dashboard for one system's runs. Each row is a method."""
+
     def __init__(self, system: System) -> None:
         self.system = system
         # Prometheus's own `instance` is the tablewatch that listened, not the Airflow that sent.
         self.instance = "airflow" if system == "airflow" else "instance"
+        self.links = [link_to_table("dag_id")] if system == "tablewatch" else []
         self.scope = Scope(
             {
-                self.instance: "$instance",
+                self.instance: "${instance:regex}",
                 "operator": "$operator",
                 "dag_id": "${dag_id:regex}",
                 "task_id": "${task_id:regex}",
@@ -75,7 +90,8 @@ class _Operations:
 
         def by(title: str, description: str, series: str, *labels: str) -> Panel:
             queries = {_legend(labels): top(f"{events(series, *labels)} > 0")}
-            return graph(title, description, queries, bars=True, empty="No failures")
+            red = shades_of("red")
+            return graph(title, description, queries, bars=True, empty=_NO_FAILURE, overrides=red)
 
         return [
             [
@@ -100,12 +116,14 @@ class _Operations:
                     f"{events(tasks, *task, window=RANGE)} > 0",
                     task,
                     "Failures",
+                    overrides=self.links,
+                    empty=_NO_FAILURE,
                 )
             ],
         ]
 
     def durations(self) -> list[list[Panel]]:
-        latest = f"max by (dag_id) ({self.select(catalogue.DAGRUN_LAST_DURATION)})"
+        latest = highest(self.select(catalogue.DAGRUN_LAST_DURATION), "dag_id")
         return [
             [
                 self.means("Run duration", catalogue.DAGRUN_DURATION),
@@ -120,6 +138,7 @@ class _Operations:
                     ["dag_id"],
                     "Latest run",
                     "s",
+                    overrides=self.links,
                 ),
             ],
         ]
@@ -127,7 +146,8 @@ class _Operations:
     def counts(self) -> list[list[Panel]]:
         def by_state(title: str, metric: RunMetric) -> Panel:
             queries = {"{{state}}": events(self.select(metric), "state")}
-            return graph(title, metric.airflow.help, queries, bars=True)
+            colours = series_colours({SUCCESS: "green", FAILED: "red"})
+            return graph(title, metric.airflow.help, queries, bars=True, overrides=colours)
 
         used = total(self.select(catalogue.POOL_RUNNING_SLOTS), "pool")
         free = total(self.select(catalogue.POOL_OPEN_SLOTS), "pool")
@@ -194,5 +214,5 @@ class _Operations:
         return graph(title, f"{histogram.help} Estimated from buckets.", queries, "s")
 
     def level(self, title: str, metric: RunMetric, unit: str) -> Panel:
-        query = f"max by ({self.instance}) ({self.select(metric)})"
+        query = highest(self.select(metric), self.instance)
         return graph(title, metric.airflow.help, {_legend((self.instance,)): query}, unit)

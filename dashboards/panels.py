@@ -21,6 +21,7 @@ STATUS_NAMES = [
         },
     }
 ]
+_NO_DATA = "No data"
 _LEGEND = {"showLegend": True, "calcs": []}
 
 
@@ -31,9 +32,13 @@ def graph(
     unit: str = "short",
     *,
     bars: bool = False,
-    empty: str = "No data",
+    empty: str = _NO_DATA,
+    overrides: Sequence[Json] = (),
 ) -> Panel:
-    """`queries` maps each legend to its PromQL. Bars suit events, lines suit levels."""
+    """`queries` maps each legend to its PromQL. Bars suit events, lines suit levels.
+
+    `empty` is shown in place of no series. It must be true while tablewatch is down, too.
+    """
     return TimeSeries(
         **_common(title, description, queries),
         unit=unit,
@@ -46,6 +51,7 @@ def graph(
         axisSoftMin=0,
         tooltipMode="multi",
         tooltipSort="desc",
+        overrides=list(overrides),
         thresholds=_steps("green"),
         extraJson={"options": {"legend": _LEGEND}, "fieldConfig": {"defaults": {"noValue": empty}}},
     )
@@ -53,13 +59,16 @@ def graph(
 
 def stat(title: str, description: str, query: str, unit: str = "short", alarm: str = "") -> Panel:
     """One number, which takes the colour `alarm` when it is 1 or more."""
-    steps = [*_steps("green"), {"color": alarm, "value": 1}] if alarm else _steps("text")
+    # Grafana gives "No data" the first step's colour, so that one must not be green.
+    steps = _steps("text")
+    if alarm:
+        steps += [{"color": "green", "value": 0}, {"color": alarm, "value": 1}]
     return Stat(
         **_common(title, description, {"": query}, instant=True),
         format=unit,
         reduceCalc="lastNotNull",
         graphMode="none",
-        noValue="No data",
+        noValue=_NO_DATA,
         thresholds=steps,
         extraJson={
             "options": {
@@ -78,7 +87,10 @@ def table(
     columns: Sequence[str],
     value: str,
     unit: str = "short",
+    *,
     overrides: Sequence[Json] = (),
+    empty: str = _NO_DATA,
+    descending: bool = True,
 ) -> Panel:
     """A row for each series: the labels in `columns`, then the value under the heading `value`."""
     organize = {
@@ -88,14 +100,14 @@ def table(
     }
     return Table(
         **_common(title, description, {"": query}, instant=True, format="table"),
-        unit=unit,
         filterable=True,
-        overrides=list(overrides),
+        # As the whole panel's unit, it would also format a name that looks like a number.
+        overrides=[column(value, {"unit": unit}), *overrides],
         thresholds=_steps("text"),
         transformations=[{"id": "organize", "options": organize}],
         extraJson={
-            "options": {"frameIndex": 0, "sortBy": [{"displayName": value, "desc": True}]},
-            "fieldConfig": {"defaults": {"custom": {"inspect": False}}},
+            "options": {"frameIndex": 0, "sortBy": [{"displayName": value, "desc": descending}]},
+            "fieldConfig": {"defaults": {"custom": {"inspect": False}, "noValue": empty}},
         },
     )
 
@@ -114,8 +126,25 @@ def status_timeline(title: str, description: str, legend: str, query: str) -> Pa
 
 def column(name: str, properties: Json) -> Json:
     """Overrides how one column of a table is shown."""
+    return _override("byName", name, properties)
+
+
+def series_colours(colours: Mapping[str, str]) -> list[Json]:
+    """Colours a graph's series by the last word of their legends, not by their order."""
+    return [
+        _override("byRegexp", f"(.* )?{word}", {"color": {"mode": "fixed", "fixedColor": colour}})
+        for word, colour in colours.items()
+    ]
+
+
+def shades_of(colour: str) -> list[Json]:
+    """Colours all of a graph's series. Grafana would draw the first in green, even of failures."""
+    return [_override("byType", "number", {"color": {"mode": "shades", "fixedColor": colour}})]
+
+
+def _override(matcher: str, matched: str, properties: Json) -> Json:
     return {
-        "matcher": {"id": "byName", "options": name},
+        "matcher": {"id": matcher, "options": matched},
         "properties": [{"id": key, "value": value} for key, value in properties.items()],
     }
 

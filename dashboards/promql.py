@@ -36,7 +36,7 @@ def _quoted(value: str) -> str:
 
     So a variable that holds names is written `${name:raw}` or `${name:regex}`, in a raw string.
     """
-    return f"`{value}`" if value.startswith("${") else f'"{value}"'
+    return f"`{value}`" if "${" in value else f'"{value}"'
 
 
 def increase(series: str, window: str = STEP) -> str:
@@ -59,6 +59,11 @@ def increase(series: str, window: str = STEP) -> str:
 
 def total(expression: str, *labels: str) -> str:
     return f"sum by ({', '.join(labels)}) ({expression})" if labels else f"sum({expression})"
+
+
+def highest(expression: str, *labels: str) -> str:
+    """One series for each label set, unbroken when another replica takes over."""
+    return f"max by ({', '.join(labels)}) ({expression})"
 
 
 def events(series: str, *labels: str, window: str = STEP) -> str:

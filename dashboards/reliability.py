@@ -3,9 +3,9 @@
 from grafanalib.core import Panel
 
 from tablewatch.dashboards.layout import dashboard, variable
+from tablewatch.dashboards.links import link_to_table
 from tablewatch.dashboards.panels import Json, graph, stat, table
-from tablewatch.dashboards.promql import Scope, top
-from tablewatch.dashboards.table import LINK_TO_TABLE
+from tablewatch.dashboards.promql import Scope, highest, top, total
 from tablewatch.monitor.metrics import catalogue
 from tablewatch.monitor.metrics.catalogue import Metric
 
@@ -21,7 +21,7 @@ def reliability_dashboard() -> Json:
     good = f"{_SHARE} were on time and right."
     unknown = f"{_SHARE} fell due while their table was not being checked."
     incidents = catalogue.RECENT_INCIDENTS
-    noisy = f"max by (table, check) ({_SCOPE.select(catalogue.NOISY_CHECKS)})"
+    noisy = highest(_SCOPE.select(catalogue.NOISY_CHECKS), "table", "check")
     rows: dict[str, list[list[Panel]]] = {
         "The last 30 days": [
             [
@@ -38,6 +38,7 @@ def reliability_dashboard() -> Json:
                     ["name"],
                     "Late or wrong",
                     "percentunit",
+                    overrides=[link_to_table("name")],
                 ),
                 table(
                     "Noisiest checks",
@@ -45,7 +46,7 @@ def reliability_dashboard() -> Json:
                     noisy,
                     ["table", "check"],
                     "Incidents",
-                    overrides=[LINK_TO_TABLE],
+                    overrides=[link_to_table()],
                 ),
             ],
         ],
@@ -69,11 +70,10 @@ def reliability_dashboard() -> Json:
 
 
 def _figure(metric: Metric, by: str) -> str:
-    """In a failover two replicas may both show a series for a while."""
-    return f"max by (name) ({_SCOPE.select(metric, breakdown=by)})"
+    return highest(_SCOPE.select(metric, breakdown=by), "name")
 
 
 def _share(by: str, grade: str) -> str:
     graded = _SCOPE.select(catalogue.GRADED_PARTITIONS, breakdown=by, grade=grade)
     due = _SCOPE.select(catalogue.GRADED_PARTITIONS, breakdown=by)
-    return f"sum by (name) ({graded}) / (sum by (name) ({due}) > 0)"
+    return f"{total(graded, 'name')} / ({total(due, 'name')} > 0)"

@@ -109,7 +109,7 @@ def test_panels_are_described_and_use_exactly_the_dashboards_variables(dashboard
             assert panel["description"]
             assert panel["datasource"]["uid"] == "${datasource}"
             for target in panel["targets"]:
-                assert "$instance" in target["expr"]
+                assert re.search(r"\$\{?instance", target["expr"])
                 used |= set(re.findall(r"\$\{?([a-z]\w+)", target["expr"]))
     assert used == {variable["name"] for variable in dashboard["templating"]["list"][1:]}
 
@@ -129,7 +129,7 @@ def test_panels_have_their_own_id_and_place(dashboard):
 
 def test_data_health_leads_to_the_table_and_the_other_dashboards():
     health = DASHBOARDS["tablewatch-health"]
-    assert re.findall(r"/d/([\w-]+)\?var-table=", str(health)) == ["tablewatch-table"]
+    assert set(re.findall(r"/d/([\w-]+)\?var-table=", str(health))) == {"tablewatch-table"}
     assert health["links"][0]["tags"] == DASHBOARDS["tablewatch-cost"]["tags"]
 
 
