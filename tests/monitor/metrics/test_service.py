@@ -228,10 +228,11 @@ def test_a_standby_says_nothing_of_tables_or_incidents():
 
 
 def test_every_metric_in_the_catalogue_is_exported_as_declared():
-    lake = make_table("lake.events", checks=[{"type": "iceberg_health"}, {"type": "freshness"}])
+    lake = make_table("lake.events", checks=["iceberg_health", "freshness", "profile"])
+    unusual = with_details(make_run(lake), "profile", findings=[make_finding("country")])
     port, airflow = free_udp_port(), Airflow()
     with started(ORDERS, lake, airflow={"prod": {"listen": f"127.0.0.1:{port}"}}) as daemon:
-        daemon.finish(make_run(ORDERS), make_run(lake))
+        daemon.finish(make_run(ORDERS), unusual)
         daemon.change(alerts=AlertStatus(Counter(), Counter({("slack", "sent"): 1}), 1, AT))
         send(port, airflow.task("a", "b", "Op", "success") + airflow.scheduler())
         send(port, airflow.run("a", "success"))
