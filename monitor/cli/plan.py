@@ -11,9 +11,11 @@ import click
 from tablewatch.checks.wording import count, iso, printable, size
 from tablewatch.monitor.cli.main import NOT_CHECKED
 from tablewatch.monitor.cli.options import at_option, config_option, format_option
-from tablewatch.monitor.commands.plan import ASSUMPTIONS, Plan, over_budget, plan
+from tablewatch.monitor.commands.plan.forecast import over_budget, plan
+from tablewatch.monitor.commands.plan.model import Plan
+from tablewatch.monitor.commands.plan.reads import ASSUMPTIONS
+from tablewatch.monitor.commands.plan.warehouse_time import WAREHOUSE_ASSUMPTIONS, warehouse_times
 from tablewatch.monitor.commands.session import open_session
-from tablewatch.monitor.commands.warehouse_time import WAREHOUSE_ASSUMPTIONS, warehouse_times
 from tablewatch.monitor.discovery.explanation import Explanation, as_yaml, explain
 
 _FILE = r"'(?:[^']|'')*+'"

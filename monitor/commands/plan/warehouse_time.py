@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from tablewatch.checks.wording import count, duration
-from tablewatch.monitor.commands.plan import MONTH, Plan
+from tablewatch.monitor.commands.plan.model import MONTH, Plan
 from tablewatch.monitor.engines.tariff import Tariff
 from tablewatch.monitor.model.budget import Unit
 from tablewatch.monitor.runner.runner import Runner
