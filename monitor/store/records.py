@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from tablewatch.checks.observations import Observation, Past
 from tablewatch.checks.table import TableId
@@ -52,14 +52,28 @@ def load(store: Store, tables: list[TableId]) -> dict[TableId, Record]:
             cached = select(measurements).where(measurements.c.table_id.in_(tables))
             for row in connection.execute(cached):
                 records[row.table_id].cache[row.measure] = row.series
-            observed = select(observations).where(observations.c.table_id.in_(tables))
-            for table, key, series in connection.execute(observed):
-                past = dict(zip(series, map(Observation._make, series.values()), strict=True))
-                records[table].observations[key] = past
+            _read_observations(connection, records, observations.c.table_id.in_(tables))
             passed = select(last_passes).where(last_passes.c.table_id.in_(tables))
             for row in connection.execute(passed):
                 records[row.table_id].last_pass = row.at
     return records
+
+
+def load_observations(store: Store, keys: Mapping[TableId, str]) -> dict[TableId, Record]:
+    """Records that have only what is observed under these keys, which is quick to load."""
+    records: dict[TableId, Record] = defaultdict(Record)
+    wanted = observations.c.table_id.in_(keys) & observations.c.key.in_(set(keys.values()))
+    with store.read() as connection:
+        _read_observations(connection, records, wanted)
+    return records
+
+
+def _read_observations(
+    connection: Connection, records: Mapping[TableId, Record], wanted: ColumnElement[bool]
+) -> None:
+    for table, key, series in connection.execute(select(observations).where(wanted)):
+        past = dict(zip(series, map(Observation._make, series.values()), strict=True))
+        records[table].observations[key] = past
 
 
 def load_results(store: Store, tables: list[TableId]) -> dict[TableId, LastResults]:

@@ -7,28 +7,31 @@ from datetime import datetime
 
 from tablewatch.checks.table import Table
 from tablewatch.checks.wording import size
-from tablewatch.monitor.commands.plan.learned_arrival import arrival_of
+from tablewatch.monitor.commands.plan.learned_arrival import learned_arrivals
 from tablewatch.monitor.commands.plan.model import MONTH, Plan
 from tablewatch.monitor.commands.plan.reads import add_reads
 from tablewatch.monitor.engines.source import Source
 from tablewatch.monitor.model.budget import Unit
 from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.runner.runner import Runner
+from tablewatch.monitor.runner.table_pass import TablePass
 
 _DRY_RUNS_AT_ONCE = 8
 
 
 def plan(runner: Runner, tables: Sequence[Table], at: datetime) -> list[Plan]:
     """The most expensive first."""
+    passes = list(runner.plan(tables, at))
+    arrivals = learned_arrivals(runner.store, (p for _, p in passes if isinstance(p, TablePass)))
     plans = []
     by_engine = defaultdict(list)
-    for table, table_pass in runner.plan(tables, at):
-        each = Plan(table, billed=_bills_bytes(runner.engines.sources[table.source]))
+    for table, table_pass in passes:
+        is_billed = _bills_bytes(runner.engines.sources[table.source])
+        each = Plan(table, billed=is_billed, arrival=arrivals.get(table.id))
         plans.append(each)
         if isinstance(table_pass, SourceError):
             each.errors.append(str(table_pass))
             continue
-        each.arrival = arrival_of(runner.store, table_pass)
         for name, other in table_pass.others.items():
             if isinstance(other, SourceError):
                 each.errors.append(f"{name}: {other}")

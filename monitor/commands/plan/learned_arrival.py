@@ -1,21 +1,34 @@
 """Says, for `plan`, what has been learned of when a table's rows come."""
 
+from collections.abc import Iterable
+
 from tablewatch.checks.arrival.journal import Journal
 from tablewatch.checks.arrival.lateness import usually_here, usually_written
+from tablewatch.checks.table import TableId
 from tablewatch.checks.wording import iso
 from tablewatch.monitor.runner import keys
+from tablewatch.monitor.runner.runner import BATCH
 from tablewatch.monitor.runner.table_pass import TablePass
 from tablewatch.monitor.runner.writes import remembered_cadence
 from tablewatch.monitor.store import records
 from tablewatch.monitor.store.database import Store
+from tablewatch.monitor.store.records import Record
 
 
-def arrival_of(store: Store, table_pass: TablePass) -> str | None:
-    """From earlier passes, or else from metadata. None if the table has nothing to learn."""
-    if not table_pass.arrivals and not table_pass.writes:
-        return None
+def learned_arrivals(store: Store, passes: Iterable[TablePass]) -> dict[TableId, str]:
+    """From earlier passes, or else from metadata. A table with nothing to learn is left out."""
+    learning = [each for each in passes if each.arrivals or each.writes]
+    found: dict[TableId, str] = {}
+    for start in range(0, len(learning), BATCH):
+        batch = {each.table.id: each for each in learning[start : start + BATCH]}
+        wanted = {id: keys.arrival_key(each.table) for id, each in batch.items()}
+        stored = records.load_observations(store, wanted)
+        found |= {id: _in_words(each, stored[id]) for id, each in batch.items()}
+    return found
+
+
+def _in_words(table_pass: TablePass, record: Record) -> str:
     table, at = table_pass.table, table_pass.planner.at
-    record = records.load(store, [table.id])[table.id]
     column = table.load_time(table_pass.planner.layout.facts.schema)
     evidence = column or "the times of its loads"
     if column and table.loaded_at is None:
