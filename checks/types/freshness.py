@@ -1,5 +1,5 @@
 from datetime import datetime, timedelta
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from tablewatch.checks.arrival import lateness
 from tablewatch.checks.calendar import Calendar
@@ -22,6 +22,30 @@ from tablewatch.checks.wording import count, duration, iso
 # A materialized view may miss a refresh or two without anyone needing to know.
 _REFRESHES_ALLOWED = 3
 _LEAST_REFRESH_LAG = timedelta(minutes=30)
+
+
+class _Age(NamedTuple):
+    """How old the newest data is, and how a result tells of that."""
+
+    length: timedelta | None
+    words: str
+    details: dict[str, Any]
+
+    @classmethod
+    def of(cls, latest: Latest, evidence: Evidence) -> Self:
+        newest = None if latest.millis is None else min(from_millis(latest.millis), evidence.at)
+        details = {"newest": newest and iso(newest), "future_rows": latest.future_rows}
+        if latest.unreadable_rows:
+            details["unreadable_rows"] = latest.unreadable_rows
+        if (refresh := evidence.facts.refresh) and refresh.watermark:
+            details["refreshed"] = iso(refresh.watermark)
+        length = None if newest is None else evidence.at - newest
+        words = "no data" if length is None else f"newest data is {duration(length)} old"
+        return cls(length, words + _left_out(latest), details)
+
+    @property
+    def seconds(self) -> int | None:
+        return None if self.length is None else round(self.length.total_seconds())
 
 
 class Freshness(SegmentedCheck):
@@ -87,33 +111,30 @@ class Freshness(SegmentedCheck):
             verdict = self._judge_refresh(refresh, evidence.at)
             if verdict.status is Status.FAIL or self.column is None:
                 return verdict
-        max_age = self._max_age(calendar)
-        latest = self._find_latest(evidence)
-        if latest.unreadable_rows and latest.millis is None and not latest.future_rows:
-            return Verdict(Status.ERROR, self._misfit(calendar))
-        newest = None if latest.millis is None else min(from_millis(latest.millis), evidence.at)
-        details = {"newest": newest and iso(newest), "future_rows": latest.future_rows}
-        if latest.unreadable_rows:
-            details["unreadable_rows"] = latest.unreadable_rows
-        if refresh and refresh.watermark:
-            details["refreshed"] = iso(refresh.watermark)
-        age = None if newest is None else evidence.at - newest
-        value = None if age is None else round(age.total_seconds())
-        seen = f"newest data is {duration(age)} old" if age is not None else "no data"
-        seen += _left_out(latest)
+        latest, measure = self._find_latest(evidence), self._newest(calendar)
+        if measure and latest.unreadable_rows and latest.millis is None and not latest.future_rows:
+            return Verdict(Status.ERROR, measure.time.misfit_message)
+        age = _Age.of(latest, evidence)
+        if (max_age := self._max_age(calendar)) is not None:
+            return self._judge_age(evidence, age, max_age)
+        return self._judge_arrival(evidence, age)
 
-        if max_age is not None:
-            stale = age is None or age > max_age
-            unknown = age is None or (stale and evidence.facts.streamed)
-            if unknown and self._newest(calendar) is None and evidence.total(Rows()):
-                return Verdict(Status.ERROR, 'nothing says when data last arrived: set "column"')
-            named = f" in {self.column}" if self.column else ""
-            message = f"{seen}{named}; expected data at most {duration(max_age)} old"
-            return Verdict(Status.FAIL if stale else Status.PASS, message, value, (), details)
+    def _judge_age(self, evidence: Evidence, age: _Age, max_age: timedelta) -> Verdict:
+        is_stale = age.length is None or age.length > max_age
+        is_unknown = age.length is None or (is_stale and evidence.facts.streamed)
+        if is_unknown and self._newest(evidence.calendar) is None and evidence.total(Rows()):
+            return Verdict(Status.ERROR, 'nothing says when data last arrived: set "column"')
+        named = f" in {self.column}" if self.column else ""
+        message = f"{age.words}{named}; expected data at most {duration(max_age)} old"
+        status = Status.FAIL if is_stale else Status.PASS
+        return Verdict(status, message, age.seconds, (), age.details)
 
-        if evidence.timetable and not refresh:
+    def _judge_arrival(self, evidence: Evidence, age: _Age) -> Verdict:
+        """With no limit on the age, the load that is due must have come."""
+        details = dict(age.details)
+        if evidence.timetable and not evidence.facts.refresh:
             details |= lateness.expectation(evidence.timetable, evidence.at)
-        if (cadence := evidence.cadence) and self.learns_cadence(calendar):
+        if (cadence := evidence.cadence) and self.learns_cadence(evidence.calendar):
             details |= lateness.next_write(cadence)
             if evidence.at >= cadence.due and evidence.total(Rows()):
                 silence = round((evidence.at - cadence.written).total_seconds())
@@ -121,8 +142,7 @@ class Freshness(SegmentedCheck):
                 return Verdict(Status.FAIL, message, silence, (ALL.label,), details)
         if late := self._find_late(evidence):
             label, reason = late
-            return Verdict(Status.FAIL, f"{reason}; {seen}", value, (label,), details)
-
+            return Verdict(Status.FAIL, f"{reason}; {age.words}", age.seconds, (label,), details)
         due = [*evidence.spans[-1:], *evidence.unflagged[-1:]]
         if not due:
             return NOTHING_DUE
@@ -130,14 +150,13 @@ class Freshness(SegmentedCheck):
         place = evidence.place([last.label])
         if last in evidence.unflagged or not evidence.each(Rows())[last]:
             state = "not ready" if last in evidence.unflagged else "no rows"
-            message = f"{state}{place}; {self._when_expected(last, evidence)}; {seen}"
-            return Verdict(Status.FAIL, message, value, (last.label,), details)
-        if age is None and self.column:
-            return Verdict(
-                Status.FAIL, f"{seen} in {self.column}; expected some", None, (), details
-            )
-        message = f"there are rows{place}" + ("" if age is None else f"; {seen}")
-        return Verdict(Status.PASS, message + self._habit(evidence), value, (), details)
+            message = f"{state}{place}; {self._when_expected(last, evidence)}; {age.words}"
+            return Verdict(Status.FAIL, message, age.seconds, (last.label,), details)
+        if age.length is None and self.column:
+            message = f"{age.words} in {self.column}; expected some"
+            return Verdict(Status.FAIL, message, None, (), details)
+        message = f"there are rows{place}" + ("" if age.length is None else f"; {age.words}")
+        return Verdict(Status.PASS, message + self._habit(evidence), age.seconds, (), details)
 
     def _habit(self, evidence: Evidence) -> str:
         """For the end of a message: what has been learned, if anything."""
@@ -186,11 +205,6 @@ class Freshness(SegmentedCheck):
             sum(latest.future_rows for latest in found),
             sum(latest.unreadable_rows for latest in found) + evidence.facts.unreadable_rows,
         )
-
-    def _misfit(self, calendar: Calendar) -> str:
-        measure = self._newest(calendar)
-        assert measure is not None
-        return measure.time.misfit_message
 
     def _judge_refresh(self, refresh: Refresh, at: datetime) -> Verdict:
         allowed = max(refresh.interval * _REFRESHES_ALLOWED, _LEAST_REFRESH_LAG)

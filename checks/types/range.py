@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from tablewatch.checks.calendar import Calendar
 from tablewatch.checks.evidence import Evidence
-from tablewatch.checks.fields import Columns, Scalar
+from tablewatch.checks.fields import Columns, Scalar, check_bounds
 from tablewatch.checks.measures import Measure, OutOfRange
 from tablewatch.checks.results import Status, Verdict
 from tablewatch.checks.row_rule import RowRule
@@ -27,12 +27,10 @@ class Range(RowRule):
 
     @model_validator(mode="after")
     def _has_a_bound(self) -> Self:
-        if self.min is None and self.max is None:
-            raise ValueError('set "min", "max" or both')
         # How other text sorts depends on the column.
-        numbers = [Decimal(e) for e in (self.min, self.max) if e and re.fullmatch(_NUMBER, e)]
-        if numbers != sorted(numbers):
-            raise ValueError('"min" is above "max"')
+        if all(re.fullmatch(_NUMBER, end) for end in (self.min, self.max) if end):
+            low, high = (Decimal(end) if end else None for end in (self.min, self.max))
+            check_bounds(low, high, required=True)
         return self
 
     def faults(self, calendar: Calendar) -> dict[Measure[int], str]:

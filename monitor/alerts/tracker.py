@@ -27,9 +27,10 @@ class Tracker:
         self.lifecycle = Lifecycle(ledger)
         self._ledger, self._outages, self._errors = ledger, Outages(self.lifecycle), ErrorStreaks()
         self._index_faults()
-        # What the next regrouping must act on.
         self._changed: set[str] = set()
+        """The tables whose faults have changed since the last regrouping."""
         self._overdue: set[str] = set()
+        """Those of them that still fail after their time to reload."""
 
     def configure(self, settings: AlertSettings, lineage: Lineage, now: datetime) -> None:
         self.settings = self.lifecycle.settings = settings
@@ -129,6 +130,12 @@ class Tracker:
             else:
                 home = self._incident_of(cause, tables, now)
             homes |= dict.fromkeys(tables, home)
+        self._move_to(homes, reloading, now)
+
+    def _move_to(
+        self, homes: dict[str, Incident], reloading: dict[str, datetime], now: datetime
+    ) -> None:
+        """Updates each incident that gains a table, loses one, or has one whose faults changed."""
         members: dict[Incident, dict[str, Faults]] = {home: {} for home in self._home.values()}
         for table, home in homes.items():
             members.setdefault(home, {})[table] = self._faults[table]
@@ -177,7 +184,7 @@ class Tracker:
         if incident := self.lifecycle.resume(cause, self._faults[cause], now):
             return incident
         # Where a dependant was found first, people already follow its thread: take that over.
-        earlier = [h for t in tables if (h := self._home.get(t)) and h.subject == t]
+        earlier = [home for t in tables if (home := self._home.get(t)) and home.subject == t]
         if not earlier:
             return self.lifecycle.open(cause, now)
         incident = min(earlier, key=lambda each: (not each.threads, each.id))
