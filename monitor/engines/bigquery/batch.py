@@ -57,17 +57,10 @@ class MetadataBatch:
         return layouts
 
     def full(
-        self, state: EngineState, list_: Callable[[Wanted, dict[TablePath, str]], Listed]
+        self, state: EngineState, list_partitions: Callable[[Wanted, dict[TablePath, str]], Listed]
     ) -> Layouts:
-        """`list_` gets the tables to list, and for each the watched table that pays for it."""
-        keys = {name: f"behind {view.resource.path}" for name, view in self._views.items()}
-        noted = state.get(list(keys.values())) if keys else {}
-        # A base that changes all the time has always just changed: what counts is the first time.
-        behind = {
-            name: from_millis(noted[keys[name]][1])
-            for name, view in self._views.items()
-            if noted.get(keys[name], [None])[0] == _identity(view)
-        }
+        """`list_partitions` gets the tables, and for each the watched table that pays for it."""
+        behind = self._known_to_be_behind(state)
         suspects = {n: v.suspects(self._at) for n, v in self._views.items() if n not in behind}
         wanted: dict[TablePath, tuple[TableResource, str]] = {}
         payers = {}
@@ -75,7 +68,7 @@ class MetadataBatch:
             earlier = wanted.get(resource.path, (resource, since))[1]
             wanted[resource.path] = resource, min(since, earlier)
             payers[resource.path] = name
-        listed = list_(wanted, payers) if wanted else {}
+        listed = list_partitions(wanted, payers) if wanted else {}
 
         layouts: Layouts = dict(self._errors)
         for name, builder in self._builders.items():
@@ -84,7 +77,7 @@ class MetadataBatch:
                     writes = _writes(suspects.get(name, ()), listed)
                     first = behind.get(name) or view.behind_since(writes)
                     if first and writes:
-                        state.put({keys[name]: [_identity(view), to_millis(first)]})
+                        state.put({_key(view): [_identity(view), to_millis(first)]})
                     layouts[name] = builder.materialized(view.fingerprint, view.refresh(first))
                 elif builder.is_listed:
                     layouts[name] = builder.listed(_listing(builder.resource, listed))
@@ -93,6 +86,16 @@ class MetadataBatch:
             except SourceError as error:
                 layouts[name] = error
         return layouts
+
+    def _known_to_be_behind(self, state: EngineState) -> dict[str, datetime]:
+        """Since when, as it was noted: a base that changes all the time has always just changed."""
+        noted = state.get(list(map(_key, self._views.values()))) if self._views else {}
+        behind = {}
+        for name, view in self._views.items():
+            identity, since = noted.get(_key(view), (None, 0))
+            if identity == _identity(view):
+                behind[name] = from_millis(since)
+        return behind
 
     def _add(self, table: Table, known: catalog.Resources) -> None:
         resource = known[self._paths[table.name]]
@@ -120,6 +123,10 @@ class MetadataBatch:
         for name, builder in self._builders.items():
             if builder.is_listed:
                 yield name, builder.resource, builder.since
+
+
+def _key(view: MaterializedView) -> str:
+    return f"behind {view.resource.path}"
 
 
 def _identity(view: MaterializedView) -> str:

@@ -70,14 +70,14 @@ class BigQueryEngine(Engine[BigQuerySource], ShowsViews):
         if costs is None:
             return self._batch(tables, at).free(LayoutBuilder.unlisted)
 
-        def list_(wanted: Wanted, payers: dict[TablePath, str]) -> Listed:
+        def list_partitions(wanted: Wanted, payers: dict[TablePath, str]) -> Listed:
             return ListingCache(self._api, self.state).get(
                 wanted,
                 lambda sql, cost: self.billing.query(sql, cost, at),
                 {path: costs[name] for path, name in payers.items()},
             )
 
-        return self._batch(tables, at).full(self.state, list_)
+        return self._batch(tables, at).full(self.state, list_partitions)
 
     def forecast(self, tables: Sequence[Table], at: datetime) -> Layouts:
         return self._batch(tables, at).free(LayoutBuilder.assumed)

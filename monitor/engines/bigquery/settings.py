@@ -66,7 +66,7 @@ class BigQuerySource(Source):
     dialect = BigQueryDialect()
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def _keeps_credentials_safe(self) -> Self:
         if self.anonymous and not self.endpoint:
             raise ValueError('"anonymous" is for an emulator: set "endpoint" too')
         if self.endpoint and self.endpoint.startswith("http:") and not self.anonymous:

@@ -24,7 +24,7 @@ class ClickHouseSource(OneHostSource):
     dialect = ClickHouseDialect()
 
     @model_validator(mode="after")
-    def _is_coherent(self) -> Self:
+    def _has_a_plain_http_url(self) -> Self:
         """An option that was ignored could leave a connection less safe than it looks."""
         url = self.url_parts
         if url.query or not url.hostname:

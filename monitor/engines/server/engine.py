@@ -25,12 +25,13 @@ from tablewatch.monitor.engines.server.catalog import (
     TablePath,
     in_bulk,
 )
-from tablewatch.monitor.engines.server.driver import Driver, S, is_lost
+from tablewatch.monitor.engines.server.driver import Driver, S
 from tablewatch.monitor.engines.server.pool import ConnectionPool
 from tablewatch.monitor.engines.server.slicing import slices
+from tablewatch.monitor.engines.server.statements import run_statements
 from tablewatch.monitor.engines.source import EngineState
 from tablewatch.monitor.engines.spelling import SpellingHints
-from tablewatch.monitor.model.errors import BadQuery, SourceError
+from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.model.runs import Cost
 from tablewatch.monitor.sql import terms
 
@@ -105,28 +106,10 @@ class ServerEngine(Engine[S]):
             return {**errors, **(layouts(present) if present else {})}
 
     def measure(self, scans: Sequence[Scan], advance: Advance) -> list[ScanResult]:
+        read = read_screened if self.screens_keys else read_scans
         statements = [slices(scan) if self.row_store else [[scan]] for scan in scans]
-        jobs = [(number, parts) for number, own in enumerate(statements) for parts in own]
-        lost: list[SourceError] = []
-        halted: dict[int, SourceError] = {}
-
-        def measure(job: tuple[int, list[Scan]]) -> ScanResult:
-            number, parts = job
-            result = self._read_together(parts, lost[0] if lost else halted.get(number))
-            for error in result.errors.values():
-                if is_lost(error):
-                    lost.append(error)
-                elif not isinstance(error, BadQuery):  # the table's other statements would fail too
-                    halted[number] = error
-            advance(1 / len(statements[number]))
-            return result
-
         with self.kept_open():
-            found = side_by_side(measure, jobs, self.source.concurrency, self.cancel)
-        results = [ScanResult() for _ in scans]
-        for (number, _), result in zip(jobs, found, strict=True):
-            results[number].add(result)
-        return results
+            return run_statements(self, statements, read, advance)
 
     def execute(self, sql: str, cost: Cost, at: datetime) -> Sequence[Row]:
         return self.fetch(sql)
@@ -175,18 +158,8 @@ class ServerEngine(Engine[S]):
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R | SourceError]:
         """Works on items side by side, until the server is found to be out of reach."""
-        attempt = stop_when_unreachable(work, 1)
+        attempt = stop_when_unreachable(work, tries=1)
         return side_by_side(attempt, items, self.source.concurrency, self.cancel)
-
-    def _read_together(self, parts: list[Scan], error: SourceError | None) -> ScanResult:
-        if error:
-            found = [ScanResult.failed(part, error) for part in parts]
-        else:
-            found = read_screened(self, parts) if self.screens_keys else read_scans(self, parts)
-        result = ScanResult()
-        result.add(*found)
-        result.cost.queries = max(each.cost.queries for each in found)
-        return result
 
     def _find(self, tables: Sequence[Table], at: datetime) -> dict[str, FoundTable | SourceError]:
         paths = {table.name: self._path(table.name) for table in tables}

@@ -25,14 +25,16 @@ class ServerSource(Source):
         for _, value in self:
             if isinstance(value, SecretStr):
                 secret = value.get_secret_value().strip()
-                login = secret.partition("://")[2].rpartition("@")[0]
-                password = login.partition(":")[2]
-                in_query = re.findall(r"[?&]\w*password=([^&]*)", secret)
-                for each in (password, *in_query):
-                    secrets |= {secret, each, unquote(each)}
+                passwords = _passwords_in(secret)
+                secrets |= {secret, *passwords, *map(unquote, passwords)}
         for secret in sorted(secrets - {""}, key=len, reverse=True):
             message = message.replace(secret, "***")
         return message
+
+
+def _passwords_in(url: str) -> list[str]:
+    login = url.partition("://")[2].rpartition("@")[0]
+    return [login.partition(":")[2], *re.findall(r"[?&]\w*password=([^&]*)", url)]
 
 
 class UrlSource(ServerSource):

@@ -4,7 +4,6 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import ClassVar
 
 from tablewatch.checks import names
 from tablewatch.checks.evidence import Facts
@@ -14,7 +13,7 @@ from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.engines.server.catalog import FoundTable
 from tablewatch.monitor.engines.server.driver import S
 from tablewatch.monitor.engines.server.engine import ServerEngine
-from tablewatch.monitor.engines.server.trust import Pace, Survey, Trust
+from tablewatch.monitor.engines.server.trust import Survey, Trust
 from tablewatch.monitor.model.errors import SourceError
 
 Surveys = Mapping[str, Survey | SourceError]
@@ -22,8 +21,6 @@ Surveys = Mapping[str, Survey | SourceError]
 
 class SurveyedEngine(ServerEngine[S]):
     """A server's engine that reads a table again when its signal moves, or is no longer trusted."""
-
-    pace: ClassVar[Pace] = Pace()
 
     @abstractmethod
     def survey(self, found: Sequence[FoundTable], at: datetime) -> Surveys:
@@ -37,14 +34,14 @@ class SurveyedEngine(ServerEngine[S]):
 
     def layouts(self, found: Sequence[FoundTable], at: datetime, costs: Costs | None) -> Layouts:
         if costs is not None:
-            return self._fingerprinted(found, Trust(self.pace, at, routine=False))
+            return self._fingerprinted(found, Trust(at, routine=False))
         # This pass measures nothing, so it leaves the state alone. Nor does it list the pieces:
         # one may be empty or a year long, so they would say nothing of how the table is loaded.
         surveys = self.survey(found, at).items()
         return {name: each.layout if isinstance(each, Survey) else each for name, each in surveys}
 
     def poll(self, tables: Sequence[Table], at: datetime, costs: Costs) -> Layouts:
-        trust = Trust(self.pace, at, routine=True)
+        trust = Trust(at, routine=True)
         return self.lay_out(tables, at, lambda found: self._fingerprinted(found, trust))
 
     def _fingerprinted(self, found: Sequence[FoundTable], trust: Trust) -> Layouts:

@@ -19,18 +19,15 @@ LARGE_ROWS = 100_000
 HUGE_ROWS = 10_000_000
 """From this size on, even the judged partitions are too much to read at every turn."""
 
-
-class Pace(NamedTuple):
-    """How long what was read of a table is believed."""
-
-    written: timedelta = timedelta(hours=1)
-    """In the daemon, of a table that is costly to read, while it changes at every turn."""
-    history: timedelta = timedelta(hours=6)
-    """Of a large table's old partitions, after a change. In a command, only if rows were added."""
-    lagging: timedelta = timedelta(hours=1)
-    """In the daemon, while a signal that may lag stands still. A costly table gets `history`."""
-    current: timedelta = timedelta(days=1)
-    """While a signal that does not lag stands still. `timedelta.max` if it cannot lie."""
+# How long what was read of a table is believed.
+_WHILE_WRITTEN = timedelta(hours=1)
+"""In the daemon, of a table that is costly to read, while it changes at every turn."""
+_OF_HISTORY = timedelta(hours=6)
+"""Of a large table's old partitions, after a change. In a command, only if rows were added."""
+_WHILE_LAGGING = timedelta(hours=1)
+"""In the daemon, while a signal that may lag stands still. A costly table gets `_OF_HISTORY`."""
+_WHILE_STILL = timedelta(days=1)
+"""While a signal that does not lag stands still."""
 
 
 class Signal(NamedTuple):
@@ -95,7 +92,6 @@ class _Note(NamedTuple):
 class Trust:
     """One pass's decisions on which pieces are to be read again."""
 
-    pace: Pace
     at: datetime
     routine: bool
     """Whether it is a turn of the daemon. Any other pass sees each commit that came before it."""
@@ -146,14 +142,14 @@ class Trust:
         if commits is not None and commits == stamp.commits:
             return True
         if not survey.lagging:
-            return stamp.age(self.at) < self.pace.current
-        bound = self.pace.history if survey.is_costly else self.pace.lagging
+            return stamp.age(self.at) < _WHILE_STILL
+        bound = _OF_HISTORY if survey.is_costly else _WHILE_LAGGING
         return self.routine and stamp.age(self.at) < bound
 
     def _waits(self, last: _Note, reading: str | None, survey: Survey) -> bool:
-        """Whether a change is left unread until the writing stops, or the pace allows."""
+        """Whether a change is left unread until the writing stops, or it has waited long enough."""
         is_being_written = reading is None or reading != last.last_signal
-        is_recent = last.judged.age(self.at) < self.pace.written
+        is_recent = last.judged.age(self.at) < _WHILE_WRITTEN
         return self.routine and survey.is_costly and is_being_written and is_recent
 
     def _keeps_history(
@@ -162,7 +158,7 @@ class Trust:
         """Whether the old partitions are left unread. A command needs proof that none shrank."""
         if stamp.fingerprint == judged.fingerprint:
             return True
-        if not survey.is_large or stamp.age(self.at) >= self.pace.history:
+        if not survey.is_large or stamp.age(self.at) >= _OF_HISTORY:
             return False
         only_grew = removals is not None and removals == stamp.signal and not survey.lagging
         return self.routine or only_grew or not survey.recounts

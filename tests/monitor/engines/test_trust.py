@@ -8,7 +8,7 @@ import pytest
 from tablewatch.checks.evidence import Facts
 from tablewatch.checks.schema import Schema
 from tablewatch.monitor.engines.layout import Layout
-from tablewatch.monitor.engines.server.trust import Pace, Signal, Survey, Trust
+from tablewatch.monitor.engines.server.trust import Signal, Survey, Trust
 
 START = datetime(2026, 7, 1, tzinfo=UTC)
 SMALL, LARGE, HUGE = 10, 10**6, 10**8
@@ -34,7 +34,7 @@ class Watched:
         layout = Layout("t", Facts(Schema(())), size=self.size)
         signals = {"": Signal(value, removals=removals)}
         survey = Survey(layout, signals, prunes=self.prunes, **{"commits": 0, **server})
-        trust = Trust(Pace(), START + timedelta(minutes=minute), routine)
+        trust = Trust(START + timedelta(minutes=minute), routine)
         before, [self.piece] = self.piece, trust.layouts({"t": survey}, self)["t"].pieces
         if before and before.fingerprint != self.piece.fingerprint:
             self.judged.append(minute)
