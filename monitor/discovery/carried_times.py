@@ -2,12 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 from tablewatch.checks.layers import RAW, layer
 from tablewatch.monitor.discovery.inferred import Inferred
-
-_SETTING = "carries_loaded_at"
 
 
 def carriers(tables: Mapping[str, Inferred]) -> Iterator[tuple[str, Inferred]]:
@@ -21,9 +18,8 @@ def carriers(tables: Mapping[str, Inferred]) -> Iterator[tuple[str, Inferred]]:
         for name in alike:
             inferred = tables[name]
             if _stage(name) > earliest and inferred.settings.get("kind") != "view":
-                settings = inferred.settings | {_SETTING: True}
-                reasons = inferred.reasons | {_SETTING: "an earlier layer has the same load times"}
-                yield name, replace(inferred, settings=settings, reasons=reasons)
+                reason = "an earlier layer has the same load times"
+                yield name, inferred.with_setting("carries_loaded_at", True, reason)
 
 
 def _stage(table: str) -> float:

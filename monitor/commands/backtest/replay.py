@@ -71,8 +71,8 @@ def backtest(
     runner: Runner,
     table: Table,
     at: datetime,
-    sensitivity: Sensitivity | None = None,
-    check_name: str | None = None,
+    sensitivity: Sensitivity | None,
+    check_name: str | None,
 ) -> Sequence[Replayed]:
     """The range is the learned one even if the check sets bounds, to show what it would do."""
     check = _named(table, check_name) if check_name else _row_count(table)

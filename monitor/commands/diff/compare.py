@@ -28,12 +28,12 @@ class Request:
     """The comparison that the user asked for."""
 
     pair: Pair
-    key: Sequence[str] = ()
-    ignore: Sequence[str] = ()
-    tolerance: Tolerance | None = None
-    first: str | None = None
-    last: str | None = None
-    where: str | None = None
+    key: Sequence[str]
+    ignore: Sequence[str]
+    tolerance: Tolerance | None
+    first: str | None
+    last: str | None
+    where: str | None
 
     @property
     def scope(self) -> str:
