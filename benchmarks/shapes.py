@@ -31,6 +31,7 @@ class Shape:
     files_each: int = 0
     """Of a partition. If any, the table is Parquet."""
     memory_limit: str = "2GiB"
+    due_after: int | str = 0
 
     @property
     def column(self) -> str:
@@ -44,6 +45,7 @@ SHAPES = {
     "plain": Shape(),
     "plain, a tenth of the size": Shape(rows=1_000_000),
     "2,000 tiny tables": Shape(rows=300, tables=2_000),
+    "2,000 tiny tables, learning arrival": Shape(rows=300, tables=2_000, due_after="auto"),
     "a year of hourly partitions": Shape(every="hour", partitions=8_760),
     "rows not in partition order": Shape(position="hash(n) % 1000000 / 1000000"),
     "one partition has 90% of the rows": Shape(position="least(n * 10 / {rows}, 0.999)"),
@@ -140,6 +142,7 @@ def measure(label: str) -> list[str]:
     source = {"type": "duckdb", "path": "data.duckdb", "memory_limit": shape.memory_limit}
     source |= {"type": "parquet", "path": "lake"} if shape.files_each else {}
     partition = {"column": shape.column, "every": shape.every, "lookback": shape.partitions}
+    partition["due_after"] = shape.due_after
     if shape.column == "submission_hour":
         partition["format"] = "%Y-%m-%d-%H"
     defaults = {"partition": partition, "checks": workloads.checks(1, shape.key)}
