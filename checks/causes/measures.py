@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import ClassVar, NamedTuple
 
 from tablewatch.checks.disclosure import nameable
-from tablewatch.checks.measures import Cells, Measure, Rows, Segments
+from tablewatch.checks.measures import Cells, Measure, Repeats, Rows, Segments
 from tablewatch.checks.partitioning import TimeColumn
 from tablewatch.checks.periods import Span
 
@@ -67,6 +67,11 @@ class Differences(Measure[Differing]):
     skip_nulls: bool = False
 
     empty: ClassVar[Cells] = (0, 0)
+
+    @property
+    def repeats(self) -> Repeats:
+        """The measure of the rows that are compared."""
+        return Repeats(self.key, skip_nulls=self.skip_nulls, over=self.over, filters=self.filters)
 
     def read(self, cells: Cells) -> Differing:
         keys, identical, *varying = cells

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
+from tablewatch.checks.causes.measures import Differences
 from tablewatch.checks.measures import Repeats
 from tablewatch.monitor.engines.embedded.engine import EmbeddedEngine
 from tablewatch.monitor.engines.embedded.large_keys import measure_large
@@ -44,7 +45,7 @@ def measure_in_batches(
 
 
 def _is_small(scan: Scan) -> bool:
-    keyed = Repeats.among(scan.needs)
+    keyed = any(isinstance(measure, Repeats | Differences) for measure in scan.needs)
     return not keyed or (scan.layout.size is not None and scan.layout.size <= _SMALL_ROWS)
 
 

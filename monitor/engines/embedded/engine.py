@@ -6,7 +6,7 @@ DuckDB and sqlglot are imported only where they are used: unchanged tables need 
 import re
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import partial
@@ -55,6 +55,8 @@ class EmbeddedEngine(Engine[S]):
         self._opened, self._depth = ExitStack(), 0
         self.limits = self._allowed = Limits(1, source.memory_limit)
         """The most that it may use. Known once it has connected."""
+        self.narrowings: dict[Hashable, str] = {}
+        """Conditions that keep every repeated key of a span, for the follow-ups of this pass."""
         self._keepers: set[object] = set()
         self._running: set[Connection] = set()
         self._cancelled = False
@@ -103,6 +105,7 @@ class EmbeddedEngine(Engine[S]):
             if not self._depth:
                 self._connection = None
                 self._opened.close()
+                self.narrowings.clear()
 
     def _open(self) -> Connection:
         with ExitStack() as opened:

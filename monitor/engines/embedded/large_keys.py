@@ -1,9 +1,11 @@
 """Screens the keys of a large table, a few partitions at a time, by sorting their hashes."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from tablewatch.checks.causes.measures import Differences
 from tablewatch.checks.measures import Cells, Measure, Repeats, Rows
 from tablewatch.checks.periods import Span
 from tablewatch.monitor.engines.embedded.engine import EmbeddedEngine
@@ -40,7 +42,8 @@ def measure_large(engine: EmbeddedEngine[Any], scan: Scan, advance: Advance) -> 
         advance(1)
         return result
     keyed = Repeats.among(scan.needs)
-    plain = {measure: spans for measure, spans in scan.needs.items() if measure not in keyed}
+    narrowed = _narrowed_comparisons(engine, scan)
+    plain = {m: spans for m, spans in scan.needs.items() if m not in keyed and m not in narrowed}
     known = {measure: _counts_in_metadata(scan, measure) for measure in keyed}
     for measure in keyed:
         if not known[measure]:
@@ -50,6 +53,9 @@ def measure_large(engine: EmbeddedEngine[Any], scan: Scan, advance: Advance) -> 
     if plain:
         lean = scan.layout.size is not None
         [[result]] = engine.spread(partial(read_scans, engine), [[scan.part(plain)]], lean)
+    for comparison, cheaper in narrowed.items():
+        read = partial(_read_as, engine, scan, comparison, cheaper)
+        result.add(*engine.spread(read, [scan.needs[comparison]], lean=True))
     for measure in keyed:
         try:
             if error := result.errors.get(_counter(measure)):
@@ -61,7 +67,41 @@ def measure_large(engine: EmbeddedEngine[Any], scan: Scan, advance: Advance) -> 
             result.add(_repeats(engine, scan, measure, rows, lambda s: advance(s / len(keyed))))
         except SourceError as error:
             result.errors[measure] = error
+    if not keyed:
+        advance(1)
     return result
+
+
+def _narrowed_comparisons(
+    engine: EmbeddedEngine[Any], scan: Scan
+) -> dict[Measure[Any], Differences]:
+    """Those whose repeated hashes this pass has listed, each on only the rows that have one."""
+    narrowed: dict[Measure[Any], Differences] = {}
+    for measure in Differences.among(scan.needs):
+        places = (_place(scan, measure.repeats, span) for span in scan.needs[measure])
+        conditions = {engine.narrowings.get(place, "") for place in places}
+        if all(conditions):
+            either = " OR ".join(sorted(conditions))
+            narrowed[measure] = replace(measure, filters=(*measure.filters, either))
+    return narrowed
+
+
+def _place(scan: Scan, measure: Repeats, span: Span) -> Hashable:
+    return scan.table.id, measure, span, scan.layout.fingerprint_of(span)
+
+
+def _read_as(
+    engine: EmbeddedEngine[Any],
+    scan: Scan,
+    measure: Measure[Any],
+    cheaper: Measure[Any],
+    spans: Chunk,
+) -> ScanResult:
+    """Takes a measure by way of another, which gives the same cells."""
+    [found] = read_scans(engine, [scan.part({cheaper: spans})])
+    if error := found.errors.get(cheaper):
+        return replace(found, errors={measure: error})
+    return replace(found, cells={measure: found.cells[cheaper]})
 
 
 def _counter(measure: Repeats) -> Measure[int]:
@@ -120,11 +160,10 @@ def _repeats(
         return found
 
     def confirm(suspect: Suspect) -> ScanResult:
-        narrowed, chunk = suspect
-        [found] = read_scans(engine, [scan.part({narrowed: chunk})])
-        if error := found.errors.get(narrowed):
+        found = _read_as(engine, scan, measure, *suspect)
+        if error := found.errors.get(measure):
             raise error
-        return replace(found, cells={measure: found.cells[narrowed]})
+        return found
 
     heavy = [chunk for chunk in chunks if sum(sizes[span] for span in chunk) > 4 * _CHUNK_ROWS]
     for group in (*([chunk] for chunk in heavy), [c for c in chunks if c not in heavy]):
@@ -179,4 +218,6 @@ def _screen(
         return measure, spans
     listed = ", ".join(map(str, set((repeated - tags).tolist())))
     narrowing = f"{terms.render(short, table_sql.dialect)} IN ({listed})"
+    for span in filter(scan.layout.fingerprint_of, spans):  # a view's rows may change meanwhile
+        engine.narrowings[_place(scan, measure, span)] = narrowing
     return replace(measure, filters=(*measure.filters, narrowing)), spans

@@ -7,7 +7,6 @@ from typing import cast
 from sqlglot import exp
 
 from tablewatch.checks.causes.measures import Differences, Slots
-from tablewatch.checks.measures import Repeats
 from tablewatch.checks.periods import Span
 from tablewatch.monitor.sql import terms
 from tablewatch.monitor.sql.measures.base import QuerySql, Value, count
@@ -61,6 +60,4 @@ class DifferencesSql(QuerySql[Differences]):
         return terms.fill(template, dialect, x=exp.column(column))
 
     def _repeats(self) -> RepeatsSql:
-        measure = self.measure
-        repeats = Repeats(measure.key, skip_nulls=measure.skip_nulls, filters=measure.filters)
-        return RepeatsSql(repeats, self.table_sql)
+        return RepeatsSql(self.measure.repeats, self.table_sql)

@@ -14,6 +14,7 @@ from tablewatch.checks.traits import ReadPolicy
 from tablewatch.monitor.config import loader
 from tablewatch.monitor.engines.backoff import TimedOut, TimeoutBackoff
 from tablewatch.monitor.engines.duckdb.engine import DuckDBEngine
+from tablewatch.monitor.engines.embedded import batches, large_keys
 from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.engines.scan import ScanResult
 from tablewatch.monitor.model.budget import Budget
@@ -283,9 +284,29 @@ def test_hiding_a_column_takes_back_its_values(shop):
         ({"day": date(2026, 6, 29)}, {**DUPLICATES, "scope": "window"}, "the copies differ in day"),
     ],
 )
-def test_how_copies_differ(shop, changes, check, cause):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_how_copies_differ(shop, monkeypatch, is_large, changes, check, cause):
+    if is_large:
+        monkeypatch.setattr(batches, "_SMALL_ROWS", 0)
+        monkeypatch.setattr(large_keys, "_MOST_COUNTED", 0)
     copy = {**visits([30])[0], **changes}
     assert shop.load([*visits(), copy], check).cause() == cause
+
+
+def test_a_large_table_compares_only_the_rows_whose_hashes_repeat(shop, monkeypatch):
+    monkeypatch.setattr(batches, "_SMALL_ROWS", 0)
+    monkeypatch.setattr(large_keys, "_MOST_COUNTED", 0)
+    monkeypatch.setattr(large_keys, "_CHUNK_ROWS", 1)
+    statements, execute = [], DuckDBEngine.execute
+    monkeypatch.setattr(
+        DuckDBEngine,
+        "execute",
+        lambda e, sql, *rest: statements.append(sql) or execute(e, sql, *rest),
+    )
+    copies = [visits([29])[0], {**visits([30])[0], "status": "x"}]
+    cause = shop.load([*visits(), *copies], DUPLICATES).cause()
+    assert cause == "the copies of 1 key are identical, and the rest differ in status"
+    assert statements[-1].count("HASH(") == 2
 
 
 def test_a_flood_of_copies_is_explained_by_its_newest_partition(shop, monkeypatch):
