@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -87,28 +87,28 @@ class Format:
             )
         return parsed
 
-    @property
+    @cached_property
     def says_zone(self) -> bool:
         """Whether the pattern ends in a zone, which makes each value an instant."""
         return "%H" in self.pattern and bool(_ZONE_DIRECTIVE.search(self.pattern))
 
-    @property
+    @cached_property
     def wall_pattern(self) -> str:
         """The pattern without its zone."""
         return _ZONE_DIRECTIVE.sub("", self.pattern) if self.says_zone else self.pattern
 
-    @property
+    @cached_property
     def period(self) -> Period | None:
         """How much time one value stands for; None for an instant."""
         return {2: Period.MONTH, 3: Period.DAY, 4: Period.HOUR}.get(self.wall_pattern.count("%"))
 
-    @property
+    @cached_property
     def sorts(self) -> bool:
         """Whether later times are greater values."""
         # A fraction may be written with any number of digits.
         return self.sorts_by_day and not self.says_zone and "%f" not in self.pattern
 
-    @property
+    @cached_property
     def sorts_by_day(self) -> bool:
         """Whether times that are days apart sort, whatever their zones."""
         used = re.findall("%(.)", self.wall_pattern.replace("%y", "%Y"))

@@ -95,10 +95,12 @@ class Layout:
     def touching(self, span: Span) -> Sequence[Piece]:
         return self._index.touching(span)
 
+    def pieces_in(self, spans: Sequence[Span]) -> list[Piece]:
+        """Each that touches any of `spans`, once."""
+        return list({id(piece): piece for span in spans for piece in self.touching(span)}.values())
+
     def files_in(self, spans: Sequence[Span]) -> list[Any]:
-        """Those of each piece that touches any of `spans`, once."""
-        pieces = {id(piece): piece for span in spans for piece in self.touching(span)}
-        return [file for piece in pieces.values() for file in piece.files]
+        return [file for piece in self.pieces_in(spans) for file in piece.files]
 
     def fingerprint_of(self, span: Span) -> str | None:
         """Also changes with the schema, since a retyped column can change a measurement."""
@@ -151,10 +153,16 @@ class _PieceIndex:
         self.bounded = sorted((p for p in pieces if p.span != ALL), key=lambda piece: piece.span)
         self._starts = [piece.span.start for piece in self.bounded]
         self._latest_ends = list(accumulate((piece.span.end for piece in self.bounded), max))
+        self._found: dict[Span, list[Piece]] = {}
 
     def touching(self, span: Span) -> Sequence[Piece]:
         if not self.bounded:
             return self._anywhere
+        if span not in self._found:  # each stage of a pass asks again
+            self._found[span] = self._search(span)
+        return self._found[span]
+
+    def _search(self, span: Span) -> list[Piece]:
         last = bisect_left(self._starts, span.end)
         near = self.bounded[bisect_right(self._latest_ends, span.start) : last]
         found = [*self._anywhere, *(piece for piece in near if piece.span.end > span.start)]

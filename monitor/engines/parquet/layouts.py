@@ -1,7 +1,7 @@
 """A Parquet table's layout, from its folders and the contents of its files."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -42,6 +42,11 @@ class ParquetLayout(Layout):
         if reading == self.reading:
             return self
         return replace(self, facts=replace(self.facts, schema=reading.schema), reading=reading)
+
+    def only(self, spans: Sequence[Span]) -> "ParquetLayout":
+        """As if the table had no other files than those that `spans` touch."""
+        files = (each.file for each in self.files_in(spans))
+        return replace(self, pieces=self.pieces_in(spans), size=_rough_rows(files))
 
     def schemas_in(self, spans: Sequence[Span]) -> tuple[FileSchema, ...]:
         return tuple(dict.fromkeys(each.schema for each in self.files_in(spans) if each.schema))
@@ -84,12 +89,16 @@ def layout_of(
         _relation(root, newest, keys),
         facts,
         pieces,
-        size=sum(file.size for file in contents) // _BYTES_PER_ROW,
+        size=_rough_rows(contents),
         partition=setting,
         reading=reading,
         retyped=frozenset().union(*retyped.values()),
         salt=_salt(root, stored, schemas[0], keys),
     )
+
+
+def _rough_rows(files: Iterable[File]) -> int:
+    return sum(file.size for file in files) // _BYTES_PER_ROW
 
 
 def _columns_with_no_rows(contents: dict[File, Contents], inventory: Inventory) -> Columns:

@@ -1,17 +1,22 @@
-"""Cuts the scan of a Parquet table by the types that its files have."""
+"""Cuts the scan of a Parquet table by the types that its files have, and by their number."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from tablewatch.monitor.engines.engine import Engine
+from tablewatch.monitor.engines.packing import packed
 from tablewatch.monitor.engines.parquet.layouts import ParquetLayout
 from tablewatch.monitor.engines.parquet.reading import Reading
 from tablewatch.monitor.engines.scan import Needs, Scan, ScanResult
 from tablewatch.monitor.model.errors import BadQuery
 from tablewatch.monitor.sql.branches import verify
+
+_FILES_PER_PART = 500
+"""One statement on thousands of files is slow to plan, and then keeps only one core busy."""
 
 
 def unmeasured(engine: Engine[Any], scan: Scan, result: ScanResult) -> Iterator[Scan]:
@@ -31,7 +36,7 @@ def unmeasured(engine: Engine[Any], scan: Scan, result: ScanResult) -> Iterator[
                 folder = layout.files_in(needs.pop(measure))[0].file.path.rpartition("/")[0]
                 result.errors[measure] = BadQuery(f"in {folder}, {error}")
         if needs:
-            yield replace(scan, needs=needs, layout=own, table_sql=table_sql)
+            yield from _by_files(replace(scan, needs=needs, table_sql=table_sql), own)
 
 
 def _by_reading(layout: ParquetLayout, needs: Needs, done: ScanResult) -> dict[Reading, Needs]:
@@ -46,3 +51,18 @@ def _by_reading(layout: ParquetLayout, needs: Needs, done: ScanResult) -> dict[R
             group = grouped[widened(schemas)]
             group[measure] = tuple(sorted([*group.get(measure, ()), *some]))
     return grouped
+
+
+def _by_files(scan: Scan, layout: ParquetLayout) -> Iterator[Scan]:
+    """The scan stays whole if its parts would read anything twice."""
+    spans = sorted(set(chain.from_iterable(scan.needs.values())))
+    files = {span: len(layout.files_in([span])) for span in spans}
+    groups = list(packed(files, _FILES_PER_PART))
+    is_shared = sum(files.values()) > len(layout.files_in(spans))
+    if len(groups) == 1 or is_shared or any(measure.is_query for measure in scan.needs):
+        yield replace(scan, layout=layout)
+        return
+    wanted = {measure: set(own) for measure, own in scan.needs.items()}
+    for group in groups:
+        needs = {m: some for m in wanted if (some := tuple(s for s in group if s in wanted[m]))}
+        yield replace(scan, needs=needs, layout=layout.only(group))

@@ -137,6 +137,9 @@ class Storage(ABC):
 class Disk(Storage):
     """The local file system."""
 
+    def attach(self, connection: "Connection") -> None:
+        connection.execute("SET GLOBAL disable_parquet_prefetching = true")  # the kernel does it
+
     def browse(self, root: str) -> Children:
         return _children
 

@@ -141,7 +141,7 @@ def test_a_name_with_control_characters_is_checked_and_printed_on_one_line(tmp_p
 
 
 @pytest.mark.parametrize("kind", ["duckdb", "parquet"])
-def test_a_new_process_checks_an_unchanged_table_without_duckdb(tmp_path, warehouse, kind):
+def test_a_new_process_checks_an_unchanged_table_with_no_sql_library(tmp_path, warehouse, kind):
     source = warehouse.source
     if kind == "parquet":
         source = {"type": "parquet", "path": str(tmp_path / "lake")}
@@ -150,12 +150,13 @@ def test_a_new_process_checks_an_unchanged_table_without_duckdb(tmp_path, wareho
             connection.execute(f"COPY t TO '{tmp_path}/lake/t/0.parquet'")
     checks = [{"type": "duplicates", "key": ["id"]}]
     project = Project(tmp_path, source).configure({"name": "t", "checks": checks})
-    project.check()
     code = (
-        "import sys, tablewatch; print(tablewatch.check(sys.argv[1]).ok, 'duckdb' in sys.modules)"
+        "import sys, tablewatch; ok = tablewatch.check(sys.argv[1], at='2026-07-01').ok;"
+        " print(ok, *{'duckdb', 'sqlglot', 'numpy'} & set(sys.modules))"
     )
-    said = subprocess.check_output([sys.executable, "-c", code, project.path], text=True)
-    assert said == "True False\n"
+    command = [sys.executable, "-c", code, project.path]
+    assert "duckdb" in subprocess.check_output(command, text=True)
+    assert subprocess.check_output(command, text=True) == "True\n"
 
 
 def test_the_dialect_knows_types_and_quotes_as_sqlglot_does():

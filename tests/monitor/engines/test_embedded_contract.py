@@ -1,7 +1,7 @@
 import pytest
 
 from tablewatch.monitor.engines.embedded import batches, large_keys
-from tablewatch.monitor.engines.parquet import footers
+from tablewatch.monitor.engines.parquet import footers, parts
 from tests.contract import EngineContract
 from tests.warehouses import DuckDBWarehouse, ParquetWarehouse
 
@@ -18,11 +18,12 @@ class TestParquet(EngineContract):
         return ParquetWarehouse(tmp_path)
 
 
-class TestLargeFiles(TestParquet):
+class TestManyLargeFiles(TestParquet):
     @pytest.fixture(autouse=True)
     def _lower_thresholds(self, monkeypatch):
         monkeypatch.setattr(footers, "_LEAST_BYTES", 0)
         monkeypatch.setattr(footers, "_MOST_FILES", 2)
+        monkeypatch.setattr(parts, "_FILES_PER_PART", 2)
 
 
 class TestLargeTables(TestDuckDB):
