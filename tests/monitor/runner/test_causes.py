@@ -13,6 +13,7 @@ from tablewatch.checks.symptoms import symptoms_of
 from tablewatch.checks.traits import ReadPolicy
 from tablewatch.monitor.config import loader
 from tablewatch.monitor.engines.backoff import TimedOut, TimeoutBackoff
+from tablewatch.monitor.engines.billing import Billing
 from tablewatch.monitor.engines.duckdb.engine import DuckDBEngine
 from tablewatch.monitor.engines.embedded import batches, large_keys
 from tablewatch.monitor.engines.layout import Layout
@@ -209,7 +210,7 @@ def test_a_follow_up_that_times_out_holds_up_no_check(shop, follow_ups):
 
 
 def test_a_follow_up_leaves_half_of_the_days_cap_to_the_checks(shop, follow_ups, monkeypatch):
-    monkeypatch.setattr(DuckDBEngine, "budget", lambda _: Budget(51, 100))
+    monkeypatch.setattr(Billing, "budget", lambda _: Budget(51, 100))
     assert shop.load(no_ios(), BOUNDED).cause() == "expected 450 to 500"
     assert not follow_ups
 
