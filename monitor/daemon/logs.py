@@ -9,17 +9,19 @@ from datetime import UTC, datetime
 from functools import lru_cache
 
 from tablewatch.checks.wording import iso, printable
+from tablewatch.monitor.daemon import systemd
 from tablewatch.monitor.model.errors import SourceError, UserError, bug_report
 
 log = logging.getLogger("tablewatch")
 _REPEAT_SECONDS = 300
 _CHATTY = ("urllib3", "slack_sdk", "waitress.queue", "sqlglot")  # the first two log secret URLs
+_JOURNAL_PRIORITIES = {"critical": "<2>", "error": "<3>", "warning": "<4>"}
 
 
 class _Formatter(logging.Formatter):
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, as_json: bool, for_journal: bool) -> None:
         super().__init__()
-        self._as_json = as_json
+        self._as_json, self._for_journal = as_json, for_journal
 
     def format(self, record: logging.LogRecord) -> str:
         at, level = iso(datetime.fromtimestamp(record.created, UTC)), record.levelname.lower()
@@ -28,13 +30,17 @@ class _Formatter(logging.Formatter):
             message += f": {bug_report(record.exc_info[1])}"
         if self._as_json:
             fields = getattr(record, "fields", {})
-            return json.dumps({"time": at, "level": level, "message": message, **fields})
-        return f"{at} {level:<7} {printable(message)}"
+            line = json.dumps({"time": at, "level": level, "message": message, **fields})
+        else:
+            line = f"{level:<7} {printable(message)}"
+        if self._for_journal:  # it stamps each line itself, and takes the priority off its start
+            return _JOURNAL_PRIORITIES.get(level, "") + line
+        return line if self._as_json else f"{at} {line}"
 
 
 def configure(log_format: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(as_json=log_format == "json"))
+    handler.setFormatter(_Formatter(log_format == "json", systemd.journal_reads_stderr()))
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)

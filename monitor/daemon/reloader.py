@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tablewatch.checks.fields import HostPort
+from tablewatch.checks.wording import printable
 from tablewatch.monitor.config import loader as configuration
 from tablewatch.monitor.config.model import Config
 from tablewatch.monitor.daemon import systemd
@@ -13,6 +14,9 @@ from tablewatch.monitor.dbt.manifest_reader import ManifestReader
 from tablewatch.monitor.dbt.manifest_watch import ManifestWatch
 from tablewatch.monitor.metrics.service import Metrics
 from tablewatch.monitor.model.errors import UserError
+
+_REFUSED = "keeping the old configuration"
+_LONGEST_STATUS = 500  # systemd drops a message of over 4 KiB, and READY with it
 
 
 class Reloader:
@@ -38,7 +42,8 @@ class Reloader:
             try:
                 self._reload(metrics)
             finally:
-                systemd.notify("READY=1")
+                refusal = f"{_REFUSED}: {printable(self.errors[0])}" if self.errors else ""
+                systemd.notify("READY=1", f"STATUS={refusal[:_LONGEST_STATUS]}")
 
     def _reload(self, metrics: Metrics) -> None:
         try:
@@ -47,7 +52,7 @@ class Reloader:
         except UserError as error:
             self.errors = str(error).splitlines()
             for problem in self.errors:
-                log.error("keeping the old configuration: %s", problem)
+                log.error("%s: %s", _REFUSED, problem)
             return
         for key in ("state", "listen"):
             if getattr(config, key) != getattr(self.config, key):
