@@ -64,6 +64,7 @@ def span_key(span: Span) -> str:
     return ":".join("" if s in (BEGINNING, END) else f"{to_millis(s) // 60_000:08}" for s in sides)
 
 
+@lru_cache(maxsize=512)
 def _placement(calendar: Calendar) -> str:
     """What decides which rows lie in a span."""
     by = f"by {keys.arguments(calendar.partition.time)} " if calendar.partition else ""

@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from tablewatch.checks.measures import Cells, Measure
+from tablewatch.checks.measures import Cells, Measure, Sample
 from tablewatch.checks.periods import ALL, EPOCH, Span
 from tablewatch.monitor.sql import terms
 from tablewatch.monitor.sql.measures.base import (
@@ -65,24 +65,24 @@ def compile_branches(
             queries += (_query(sql, part) for part in parts)
         elif isinstance(sql, ListingSql):
             listings[(type(sql), measure.filters, sql.sharing), spans].append(sql)
-    listed = (_listing(members, spans) for (_, spans), members in listings.items())
+    listed = (_listing(tuple(members), spans) for (_, spans), members in listings.items())
     return (*_fused(aggregates), *queries, *listed)
 
 
 @lru_cache(maxsize=16_384)
 def verify(table_sql: TableSql, measure: Measure[Any]) -> bool:
     """Whether a measurement holds while its rows do. Raises ValueError if it cannot be taken."""
+    _verify_rows(table_sql, measure.filters)
+    sql = sql_of(measure)(measure, table_sql).cheapest()
+    sql.verify()
+    return all(map(is_stable, sql.user_sql()))
+
+
+@lru_cache(maxsize=4_096)
+def _verify_rows(table_sql: TableSql, filters: tuple[str | Sample, ...]) -> None:
     if table_sql.time:
         table_sql.partitions().ordered(EPOCH)
-    sql = sql_of(measure)(measure, table_sql).cheapest()
-    sql.rows([ALL])
-    if isinstance(sql, AggregateSql):
-        sql.aggregates()
-    elif isinstance(sql, QuerySql):
-        sql.query([ALL])
-    elif isinstance(sql, ListingSql):
-        sql.query([sql], [ALL])
-    return all(map(is_stable, sql.user_sql()))
+    table_sql.rows([ALL], filters)
 
 
 @lru_cache(maxsize=16_384)
@@ -101,10 +101,11 @@ def _fused(needs: list[tuple[AggregateSql[Any], Spans]]) -> Iterator[Branch]:
         groups[filters, spans].append(sql)
     for (_, spans), members in groups.items():
         for first in range(0, len(members), _MOST_FUSED):
-            yield _aggregation(members[first : first + _MOST_FUSED], spans)
+            yield _aggregation(tuple(members[first : first + _MOST_FUSED]), spans)
 
 
-def _aggregation(members: list[AggregateSql[Any]], spans: Spans) -> Branch:
+@lru_cache(maxsize=256)
+def _aggregation(members: tuple[AggregateSql[Any], ...], spans: Spans) -> Branch:
     values: list[Value] = []
     places = []
     for sql in members:
@@ -119,11 +120,13 @@ def _aggregation(members: list[AggregateSql[Any]], spans: Spans) -> Branch:
     return replace(_branch(members, spans, select, values, read), aggregation=select)
 
 
+@lru_cache(maxsize=256)
 def _query(sql: QuerySql[Any], spans: Spans) -> Branch:
     return _branch([sql], spans, *sql.query(spans), read=lambda rows: rows)
 
 
-def _listing(members: list[ListingSql[Any]], spans: Spans) -> Branch:
+@lru_cache(maxsize=256)
+def _listing(members: tuple[ListingSql[Any], ...], spans: Spans) -> Branch:
     def read(rows: Sequence[Cells]) -> list[Cells]:
         own = defaultdict(list)
         for number, *values in rows:

@@ -22,6 +22,14 @@ def render(tree: exp.Expr, dialect: Dialect, pretty: bool = False) -> str:
     return tree.sql(dialect.name, pretty=pretty, comments=False, unsupported_level=ErrorLevel.RAISE)
 
 
+def finished(sql: str) -> exp.Expr:
+    """SQL that is rendered already. Unlike its tree, it costs next to nothing to copy or render.
+
+    It must need no parentheses where it is put.
+    """
+    return exp.Var(this=sql)
+
+
 def _rewritten(tree: exp.Expr, dialect: Dialect) -> exp.Expr:
     def is_miswritten(node: exp.Expr) -> bool:
         return type(node).__name__ in dialect.rewrites and not node.args.get("flag")

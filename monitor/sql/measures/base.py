@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 from sqlglot import exp
 
 from tablewatch.checks.measures import Cells, Measure
-from tablewatch.checks.periods import EPOCH, Span
+from tablewatch.checks.periods import ALL, EPOCH, Span
 from tablewatch.monitor.sql import user
 from tablewatch.monitor.sql.table_sql import TableSql
 
@@ -53,6 +53,10 @@ class MeasureSql(ABC, Generic[M]):
     def closer_look(self, spans: Sequence[Span]) -> exp.Query:
         """A query for a person to paste, which shows what was measured."""
 
+    @abstractmethod
+    def verify(self) -> None:
+        """Raises ValueError unless its SQL can be written."""
+
     def cheapest(self) -> "MeasureSql[M]":
         """The same measure in the form that costs least to take."""
         return self
@@ -94,6 +98,9 @@ class AggregateSql(MeasureSql[M]):
     @abstractmethod
     def aggregates(self) -> list[Value]: ...
 
+    def verify(self) -> None:
+        self.aggregates()
+
     def cells(self, values: Cells) -> Cells:
         return list(values)
 
@@ -109,6 +116,9 @@ class QuerySql(MeasureSql[M]):
     @abstractmethod
     def query(self, spans: Sequence[Span]) -> tuple[exp.Select, list[Value]]:
         """A query that selects only `span`, an index into `spans`, and the values to add to it."""
+
+    def verify(self) -> None:
+        self.query([ALL])
 
 
 class ListingSql(MeasureSql[M]):
@@ -129,6 +139,9 @@ class ListingSql(MeasureSql[M]):
     @abstractmethod
     def cells(self, rows: Sequence[Cells]) -> Cells:
         """From its own rows in one span: at least one, in any order, without that first value."""
+
+    def verify(self) -> None:
+        self.query([self], [ALL])
 
 
 def count(condition: exp.Expr | None = None) -> exp.Expr:

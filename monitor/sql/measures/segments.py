@@ -1,7 +1,7 @@
 """An aggregate for each value of a column."""
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from sqlglot import exp
@@ -89,13 +89,18 @@ class SegmentsSql(ListingSql[Segments]):
 
     def _grouping_sets(self, keys: list[exp.Expr], spans: Sequence[Span]) -> exp.Select:
         """Counts every column's values in one read. Trino allows only names in such sets."""
-        names = [f"k{number}" for number in range(len(keys))]
-        named = (key.as_(name) for key, name in zip(keys, names, strict=True))
+        named = (key.as_(f"k{number}", copy=False) for number, key in enumerate(keys))
         rows = self.rows(spans).select(self.table_sql.index(spans).as_("span"), *named, copy=False)
-        which = " ".join(f"WHEN GROUPING({name}) = 0 THEN {n}" for n, name in enumerate(names))
-        segment = ", ".join(f"CAST({name} AS TEXT)" for name in names)
-        sets = ", ".join(f"(span, {name})" for name in names)
-        select = exp.select("span", f"COALESCE({segment}) AS segment", f"CASE {which} END AS which")
-        select = select.select(*self._aggregates(), copy=False)
-        select = select.from_(rows.subquery("r", copy=False), copy=False)
-        return select.group_by(f"GROUPING SETS ({sets})", copy=False)
+        select = _by_each_key(len(keys)).select(*self._aggregates())
+        return select.from_(rows.subquery("r", copy=False), copy=False)
+
+
+@lru_cache(maxsize=256)
+def _by_each_key(keys: int) -> exp.Select:
+    """Groups by `span` with `k0`, then with `k1`, and so on. Callers must copy it."""
+    names = [f"k{number}" for number in range(keys)]
+    which = " ".join(f"WHEN GROUPING({name}) = 0 THEN {n}" for n, name in enumerate(names))
+    segment = ", ".join(f"CAST({name} AS TEXT)" for name in names)
+    sets = ", ".join(f"(span, {name})" for name in names)
+    select = exp.select("span", f"COALESCE({segment}) AS segment", f"CASE {which} END AS which")
+    return select.group_by(f"GROUPING SETS ({sets})", copy=False)
