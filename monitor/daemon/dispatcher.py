@@ -106,16 +106,16 @@ class Dispatcher:
                 self._publish(self._failed(watchlist.select(news), error), watchlist.generation)
 
     def retry(self) -> None:
-        watchlist = self._watchlist()
+        """Runs what should not wait for its next turn. A turn that was put off stays routine."""
+        watchlist, now = self._watchlist(), self._clock()
+        tables = watchlist.tables
         with self._lock:  # a run is noted while its table is busy, so none is retried twice
-            due = set(self._retries.due(watchlist, self._clock())) - self._busy
-            due |= set(self._builds.due(watchlist.tables, self._clock())) - self._busy
-            due |= set(self._losses.due(watchlist.tables, self._clock())) - self._busy
-            owed = (watchlist.tables.keys() & self._retries.owed()) - self._busy
-            put_off = set(self._naps.due(watchlist.tables, self._clock())) - self._busy
+            due = {*self._retries.due(watchlist, now), *self._losses.due(tables, now)} - self._busy
+            put_off = {*self._builds.due(tables, now), *self._naps.due(tables, now)} - self._busy
+            owed = (tables.keys() & self._retries.owed()) - self._busy
         self.run_now(due)
         for group in groups(watchlist.select(put_off)):
-            self.submit(group, self._clock())
+            self.submit(group, now)
         if owed:
             with suppress(StoreError), self._runner.store.read():  # only once the store is back
                 self.run_now(owed)
@@ -168,10 +168,8 @@ class Dispatcher:
         self._retries.note(runs, self._clock(), spoiled_by_store)
         runs = self._screen(runs, earlier)
         progress()
-        share, delay = (
-            (time.monotonic() - started) / len(tables),
-            max((at - due).total_seconds(), 0),
-        )
+        share = (time.monotonic() - started) / len(tables)
+        delay = max((at - due).total_seconds(), 0)
         self._publish([replace(run, duration=share, delay=delay) for run in runs], generation)
         with suppress(SourceError, UserError):  # the results have said why
             woken += self._sharing_a_visit(tables, at)

@@ -33,9 +33,12 @@ class DoubtedLosses:
         return news
 
     def due(self, watched: Collection[str], now: datetime) -> list[str]:
+        """The tables to look at again. Their wait starts over, in case a writer is in the way."""
         with self._lock:
             self._since = {name: since for name, since in self._since.items() if name in watched}
-            return [name for name, since in self._since.items() if now - since >= SECOND_LOOK]
+            due = [name for name, since in self._since.items() if now - since >= SECOND_LOOK]
+            self._since.update(dict.fromkeys(due, now))
+            return due
 
 
 def _losses(run: Run) -> set[str]:
