@@ -195,6 +195,8 @@ class Reader:
                 return value
             if default is None:
                 message = f"the environment variable {name} is not set"
+                if "CREDENTIALS_DIRECTORY" in os.environ:
+                    message += ", and no credential of that name is loaded"
                 self.problems.append(Problem(place, _path(stack), message))
             return found[0] if default is None else default
 

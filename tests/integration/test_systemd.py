@@ -236,12 +236,14 @@ def test_postgresql_takes_its_password_from_a_credential(service):
     )
     service.run("systemctl stop tablewatch")
     service.run("install -D -m 600 /dev/stdin /etc/credstore/PGPASSWORD", input=f"{PASSWORD}\n")
-    service.edit(from_manual("ini"))
-    url = "postgresql://watch@127.0.0.1/postgres"
+    port = service.run("pg_lsclusters --no-header").split()[2]
+    url = f"postgresql://watch@127.0.0.1:{port}/postgres"
     service.configure(
         {"name": "sales", "source": "pg", "checks": [{"type": "row_count", "min": 1}]},
         pg={"type": "postgres", "url": url, "password": "${PGPASSWORD}"},
     )
+    assert "no credential of that name" in service.run("tablewatch validate 2>&1 || true")
+    service.edit(from_manual("ini"))
     assert "70 rows" in service.run("sudo tablewatch check")
 
     service.run("systemctl start tablewatch")
