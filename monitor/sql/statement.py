@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby
 from math import isfinite
+from operator import itemgetter
 from typing import Any
 
 from sqlglot import exp
@@ -55,15 +57,15 @@ class Statement:
     def read(self, rows: Iterable[Sequence[Any]]) -> list[dict[Span, list[Cells]]]:
         """For each branch, the values in each span's rows."""
         found: list[dict[Span, list[Cells]]] = [defaultdict(list) for _ in self.parts]
-        has_floats = float in self._types
-        for number, index, *columns in rows:
+        for (number, index), run in groupby(rows, itemgetter(0, 1)):
             if index is None:  # MySQL's 2026-06-00 sorts among the days, but is none of them
                 continue
             branch = self.parts[number][0]
-            values = [columns[place] for place in self._places[branch.types]]
-            if has_floats:  # JSON has no NaN and no infinity
-                values = [None if type(v) is float and not isfinite(v) else v for v in values]
-            found[number][branch.spans[index]].append(values)
+            places = self._places[branch.types]
+            values = [[row[2 + place] for place in places] for row in run]
+            if float in branch.types:
+                values = list(map(_finite, values))
+            found[number][branch.spans[index]] += values
         return found
 
     def _place(self, shape: Sequence[ValueType]) -> list[int]:
@@ -78,6 +80,11 @@ class Statement:
             f"{cast.format(values.get(place, 'NULL'))} AS c{place}"
             for place, cast in enumerate(casts)
         )
+
+
+def _finite(values: list[Any]) -> list[Any]:
+    """JSON has no NaN and no infinity."""
+    return [None if type(each) is float and not isfinite(each) else each for each in values]
 
 
 @cache

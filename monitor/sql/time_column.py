@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from datetime import UTC, datetime, time
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Self
 from zoneinfo import ZoneInfo
 
@@ -102,7 +102,7 @@ class TimeColumnSql:
     def position(self, moment: datetime) -> int:
         if self.zoned or moment in (BEGINNING, END):
             return to_millis(moment)
-        return to_millis(self._wall(moment).replace(tzinfo=UTC))
+        return _wall_position(moment, self.zone, self.period)
 
     def moment(self, position: int) -> datetime:
         moment = from_millis(position)
@@ -182,8 +182,7 @@ class TimeColumnSql:
         return exp.Case().when(says_zone, read(instants)).else_(read(walls))
 
     def _wall(self, moment: datetime) -> datetime:
-        wall = to_wall(moment, self.zone)
-        return self.period.floor(wall) if self.period else wall
+        return _floored_wall(moment, self.zone, self.period)
 
     def _timestamp(self, value: exp.Expr) -> exp.Expr:
         dialect, format = self.dialect, self.format
@@ -208,3 +207,14 @@ class TimeColumnSql:
 
     def _divide(self, value: exp.Expr, by: int) -> exp.Expr:
         return terms.fill(self.dialect.divide, self.dialect, x=value, y=exp.Literal.number(by))
+
+
+def _floored_wall(moment: datetime, zone: ZoneInfo, period: Period | None) -> datetime:
+    wall = to_wall(moment, zone)
+    return period.floor(wall) if period else wall
+
+
+@lru_cache(maxsize=16_384)
+def _wall_position(moment: datetime, zone: ZoneInfo, period: Period | None) -> int:
+    """Tables of different shapes ask about the same edges."""
+    return to_millis(_floored_wall(moment, zone, period).replace(tzinfo=UTC))

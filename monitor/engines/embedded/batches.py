@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from math import ceil
 from typing import Any
 
 from tablewatch.checks.causes.measures import Differences
@@ -18,6 +19,7 @@ _SMALL_ROWS = 400_000
 _ROWS_PER_STATEMENT = 150_000
 """Of small tables. More would not fit the processor's cache."""
 _MOST_TABLES_PER_STATEMENT = 50
+_FEW_TABLES = 4
 _FEW_SPANS = 8
 
 
@@ -25,7 +27,8 @@ def measure_in_batches(
     engine: EmbeddedEngine[Any], scans: Sequence[Scan], advance: Advance
 ) -> list[ScanResult]:
     sizes = {scan: _size(scan) for scan in scans if _is_small(scan)}
-    batches = list(packed(sizes, _ROWS_PER_STATEMENT, _MOST_TABLES_PER_STATEMENT))
+    share = max(ceil(len(sizes) / engine.limits.threads), _FEW_TABLES)  # so that no core is idle
+    batches = list(packed(sizes, _ROWS_PER_STATEMENT, min(share, _MOST_TABLES_PER_STATEMENT)))
 
     def read(batch: list[Scan]) -> dict[Scan, ScanResult]:
         # One batch is too little work for a second statement to pay.

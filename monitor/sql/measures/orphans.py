@@ -21,9 +21,12 @@ class OrphansSql(QuerySql[Orphans]):
 
     def query(self, spans: Sequence[Span]) -> tuple[exp.Select, list[Value]]:
         keys = [key.as_(f"k{number}") for number, key in enumerate(self._keys())]
-        own = self.rows(spans).select(self.table_sql.index(spans).as_("span"), *keys)
+        own = self.rows(spans).select(self.table_sql.index(spans).as_("span"), *keys, copy=False)
         orphans = _unmatched(own, [exp.column(key.alias, "t") for key in keys])
-        return orphans.select("t.span").group_by("1"), [Value(count())]
+        return orphans.select("t.span", copy=False).group_by("1", copy=False), [Value(count())]
+
+    def verify(self) -> None:
+        self._keys()
 
     def closer_look(self, spans: Sequence[Span]) -> exp.Query:
         orphans = _unmatched(self.rows(spans).select("*"), self._keys())
@@ -59,11 +62,11 @@ def with_lookup(sql: str, keys: str, relation: str) -> str:
 def _unmatched(rows: exp.Select, keys: Sequence[exp.Expr]) -> exp.Select:
     """Those of some rows, as `t`, whose whole keys are not in the lookup, with nothing selected."""
     pairs = (key.eq(exp.column(f"{_KEY}_{number}", "p")) for number, key in enumerate(keys))
-    select = exp.Select().from_(rows.subquery("t"))
-    select = select.join(exp.table_(_LOOKUP, alias="p"), on=exp.and_(*pairs), join_type="left")
+    select = exp.Select().from_(rows.subquery("t", copy=False), copy=False)
+    select.join(exp.table_(_LOOKUP, alias="p"), on=exp.and_(*pairs), join_type="left", copy=False)
     present = (key.is_(exp.Null()).not_() for key in keys)
     # Some engines fill the unmatched side of a join with zeros, and not with NULL.
-    return select.where(*present, f"COALESCE(p.{_FOUND}, 0) = 0")
+    return select.where(*present, f"COALESCE(p.{_FOUND}, 0) = 0", copy=False)
 
 
 def _comparable(table_sql: TableSql, name: str) -> exp.Expr:
