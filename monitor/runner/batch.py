@@ -1,10 +1,11 @@
 """One pass over some tables of one source, which finds those that have changed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from tablewatch.checks.arrival.timetable import Timetable
@@ -18,6 +19,7 @@ from tablewatch.monitor.runner import describing
 from tablewatch.monitor.runner.cached_results import Basis, CachedResults
 from tablewatch.monitor.runner.describing import Look
 from tablewatch.monitor.runner.memory import Memory
+from tablewatch.monitor.runner.parents import Parent, find_parent
 from tablewatch.monitor.store.accepted import Acceptance
 
 Described = Sequence[tuple[Table, Layout]]
@@ -39,6 +41,8 @@ class Batch:
     costs: dict[str, Cost] = field(default_factory=lambda: defaultdict(Cost))
     described: Layouts = field(default_factory=dict)
     """The layouts that were fetched ahead. Each is used once, so a second run looks again."""
+    _parents: dict[str, Parent | SourceError] = field(default_factory=dict, init=False)
+    """Each is described once for the tables that are sorted out together."""
 
     def describe_ahead(self, tables: Sequence[Table]) -> None:
         """Lets tables share their metadata calls, though they are run a few at a time."""
@@ -49,6 +53,7 @@ class Batch:
 
     def sort_out(self, tables: Sequence[Table]) -> tuple[list[CachedResults], Described]:
         """The outcomes that are known once tables are described, and the tables left to check."""
+        self._parents.clear()
         layouts = {t.name: self.described.pop(t.name) for t in tables if t.name in self.described}
         if undescribed := [table for table in tables if table.name not in layouts]:
             layouts |= self.describe(undescribed, self.costs)
@@ -74,6 +79,16 @@ class Batch:
         except SourceError as error:
             return {table.name: error for table in tables}
 
+    def layout_for(self, table: Table, other: Table) -> Layout | SourceError:
+        """That of another table, which a check of `table` reads and pays for."""
+        return self.describe([other], {other.name: self.costs[table.name]})[other.name]
+
+    def parents(self, child: Table, names: Collection[str]) -> dict[str, Parent | SourceError]:
+        for name in set(names).difference(self._parents):
+            describe = partial(self.layout_for, child)
+            self._parents[name] = find_parent(name, child, self.watched, describe)
+        return {name: self._parents[name] for name in names}
+
     def due_partitions(
         self, table: Table, layout: Layout, timetable: Timetable | None
     ) -> DuePartitions:
@@ -83,7 +98,9 @@ class Batch:
             timetable = None
         return (timetable or table.calendar).due_partitions(self.at, layout.expiry)
 
-    def basis(self, table: Table, layout: Layout, timetable: Timetable | None) -> Basis | None:
+    def basis(
+        self, table: Table, layout: Layout, timetable: Timetable | None, parents: Collection[str]
+    ) -> Basis | None:
         if not layout.fingerprint:
             return None
         due = self.due_partitions(table, layout, timetable)
@@ -94,6 +111,10 @@ class Batch:
             timetable is not None and self.at < timetable.holds_until,
             None if table.partition else self.at.astimezone(table.timezone).date(),
             self.acceptances.get(table.id, ()),
+            {
+                name: parent.fingerprint if isinstance(parent, Parent) else None
+                for name, parent in self.parents(table, parents).items()
+            },
         )
 
     def _last_results(self, tables: Described) -> dict[TableId, CachedResults]:
@@ -108,11 +129,12 @@ class Batch:
         for table, layout in missing:
             if (stored := kept.get(table.id)) and stored.at <= self.at:
                 timetable = stored.timetable(table)
-                if stored.basis == self.basis(table, layout, timetable):
+                if stored.basis == self.basis(table, layout, timetable, stored.basis.parents):
                     due_partitions = self.due_partitions(table, layout, timetable)
                     found[table.id] = stored.restored(table, layout, due_partitions)
         return found
 
     def _advance(self, known: CachedResults, table: Table, layout: Layout) -> bool:
-        basis = self.basis(table, layout, known.timetable)
+        assert known.basis
+        basis = self.basis(table, layout, known.timetable, known.basis.parents)
         return known.advance(table, basis, self.at, layout.facts)

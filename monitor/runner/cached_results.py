@@ -32,6 +32,8 @@ class Basis(NamedTuple):
     day: date | None
     """A table with no partitions adds each day's count to its own history."""
     accepted: tuple[Acceptance, ...]
+    parents: dict[str, str | None]
+    """The fingerprint of each table in which its keys are looked up."""
 
 
 @dataclass(slots=True)

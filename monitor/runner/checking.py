@@ -17,7 +17,6 @@ from tablewatch.monitor.runner.cached_results import CachedResults
 from tablewatch.monitor.runner.conclusion import conclude
 from tablewatch.monitor.runner.describing import Look
 from tablewatch.monitor.runner.explanation import Explanation
-from tablewatch.monitor.runner.parents import find_parent
 from tablewatch.monitor.runner.planner import MeasurementPlanner
 from tablewatch.monitor.runner.table_pass import TablePass
 from tablewatch.monitor.store.records import Record
@@ -37,7 +36,8 @@ def check(batch: Batch, tables: Described, advance: Advance) -> list[CachedResul
     _measure([planner for table_pass in passes for planner in table_pass.planners])
     outcomes = []
     for (table, layout), explanation in zip(tables, _explain(batch, passes), strict=True):
-        basis = batch.basis(table, layout, explanation.table_pass.timetable)
+        table_pass = explanation.table_pass
+        basis = batch.basis(table, layout, table_pass.timetable, table_pass.planner.parents)
         outcomes.append(conclude(explanation, basis))
         batch.costs[table.name].add(explanation.cost)
     return outcomes
@@ -96,16 +96,9 @@ def _table_pass(
 ) -> TablePass:
     timetable = arrivals.timetable if arrivals else None
     due_partitions = batch.due_partitions(table, layout, timetable)
-    stored, cost = {} if batch.rescan else record.cache, batch.costs[table.name]
-
-    def layout_of(other: Table) -> Layout | SourceError:
-        return batch.describe([other], {other.name: cost})[other.name]
-
+    stored = {} if batch.rescan else record.cache
     measures = [measure for check in table.checks for measure, _ in measures_of(table, check)]
-    parents = {
-        name: find_parent(name, table, batch.watched, layout_of)
-        for name in {measure.parent for measure in Orphans.among(measures)}
-    }
+    parents = batch.parents(table, {measure.parent for measure in Orphans.among(measures)})
 
     def planner(table: Table, layout: Layout) -> MeasurementPlanner:
         engine, phase = batch.engine_of(table.source), due_partitions.phase
@@ -116,7 +109,7 @@ def _table_pass(
             return SourceError("not a watched table")
         if not table.calendar.window:  # so that its finished partitions are not read again
             other = other.unwindowed()
-        found = layout_of(other)
+        found = batch.layout_for(table, other)
         return planner(other, found) if isinstance(found, Layout) else found
 
     others = {measure.of for measure in measures if measure.of}

@@ -12,6 +12,7 @@ from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.engines.parallel import detached
 from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.runner import sought_rows
+from tablewatch.monitor.runner.lookups import lookup_in
 from tablewatch.monitor.runner.parents import find_parent
 from tablewatch.monitor.runner.runner import Runner
 from tablewatch.monitor.sql.closer_look import closer_look, rows_with
@@ -62,7 +63,7 @@ def query_for(
         parent = find_parent(measure.parent, table, runner.tables, describe)
         if isinstance(parent, SourceError):
             return None
-        keys = parent.lookup(measure, table_sql, engine).sql
+        keys = lookup_in(parent, measure, table_sql, engine).sql
         return with_lookup(query, keys, parent.layout.relation)
     except (SourceError, ValueError, TimeoutError):
         return None

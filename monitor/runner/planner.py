@@ -15,6 +15,7 @@ from tablewatch.monitor.engines.layout import Layout
 from tablewatch.monitor.engines.scan import Scan, ScanResult
 from tablewatch.monitor.model.errors import Asleep, SourceError
 from tablewatch.monitor.runner.keys import cache_key, span_key
+from tablewatch.monitor.runner.lookups import lookup_in
 from tablewatch.monitor.runner.parents import Parent
 from tablewatch.monitor.sql.branches import revision, verify
 from tablewatch.monitor.store.records import Series
@@ -44,7 +45,7 @@ class MeasurementPlanner:
         self.cells: dict[Measure[Any], dict[Span, Cells]] = {}
         self.errors: dict[Measure[Any], SourceError] = {}
         self.repeatable = True
-        """Whether every measurement holds for as long as the table is unchanged."""
+        """Whether every measurement holds while the table and its parents are unchanged."""
         self._needed: dict[str, Series] = {}
         self._judged_from: dict[Measure[Any], datetime] = {}
         self._short: set[Span] = set()
@@ -154,8 +155,9 @@ class MeasurementPlanner:
     def _join_parent(self, measure: Orphans) -> None:
         if isinstance(parent := self.parents[measure.parent], SourceError):
             raise parent
-        self.scan.lookups[measure] = parent.lookup(measure, self.table_sql, self.engine)
-        self.repeatable = False
+        lookup = lookup_in(parent, measure, self.table_sql, self.engine)
+        self.scan.lookups[measure] = lookup
+        self.repeatable &= lookup.fingerprint is not None
 
     def _reads_earlier(self, extent: Extent) -> bool:
         """Whether a span before the judged ones is worth a scan."""

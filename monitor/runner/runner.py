@@ -101,8 +101,8 @@ class Runner:
         """What a first pass would measure. It reads no data and pays for no metadata."""
         from tablewatch.monitor.runner.checking import plan  # it imports sqlglot
 
-        batch = Batch(self.engines.get, self._memory, self.tables, at, look=Look.FREE)
         for group in self._groups(tables):
+            batch = Batch(self.engines.get, self._memory, self.tables, at, look=Look.FREE)
             yield from plan(batch, group)
 
     def _groups(self, tables: Sequence[Table]) -> Iterator[list[Table]]:

@@ -1,11 +1,13 @@
 """A new process takes up the last one's results, for as long as they hold."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from unittest.mock import patch
 
+import pyarrow as pa
 import pytest
 
 from tablewatch.checks.schema import Schema
@@ -13,6 +15,8 @@ from tablewatch.monitor.engines.duckdb.engine import DuckDBEngine
 from tablewatch.monitor.runner import stored_results
 from tablewatch.monitor.store import records
 from tests.monitor.runner.test_segments import BY_COUNTRY, Shop
+from tests.project import Project
+from tests.warehouses import ParquetWarehouse
 
 LATER = "2026-07-01T13:30Z"
 LEARNED = {"partition": {"column": "day", "due_after": "auto"}, "loaded_at": "ts"}
@@ -109,3 +113,18 @@ def test_taking_them_up_counts_as_a_look_at_the_table(shop):
     shop.watch("row_count").check()
     shop.check(at=LATER)
     assert sql(shop, "SELECT at FROM last_passes") == [("2026-07-01 13:30:00.000000",)]
+
+
+def test_a_table_that_refers_to_another_is_judged_again_only_when_either_changes(tmp_path):
+    warehouse = ParquetWarehouse(tmp_path)
+    warehouse.write("users", pa.table({"id": [1, 2]}))
+    warehouse.write("orders", pa.table({"user": [1, 2]}))
+    refers = {"type": "references", "column": "user", "table": "users", "to": "id"}
+    project = Project(tmp_path, warehouse.source).configure({"name": "orders", "checks": [refers]})
+    assert project.check()["references"]["status"] == "pass"
+    assert not is_judged(project)
+    shutil.rmtree(warehouse.path / "users")
+    assert project.check(at=LATER)["references"]["status"] == "error"
+    warehouse.write("users", pa.table({"id": [1]}))
+    assert project.check(at=LATER)["references"]["status"] == "fail"
+    assert not is_judged(project)
