@@ -1,4 +1,4 @@
-"""Runs the real daemon on many tables with four checks each, and times its other commands.
+"""Runs the real daemon on many tables with the default checks, and times its other commands.
 
     python -m benchmarks.scale [--tables 10000] [--every 60]
 
@@ -18,25 +18,42 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks import workloads
 from benchmarks.timing import TABLEWATCH, WORK, configure, print_table, timed
 from tests.daemon import daemon
 
+KEPT_NAMES = {
+    "id": "i",
+    "created_at": "$now - to_minutes(30 * i)",
+    "_loaded_at": "$now - to_minutes(30 * i - 1)",
+}
+OWN_NAMES = {
+    **{f"kind{n}": f"'kind_' || hash(i, {n}) % {3 + n}" for n in range(6)},
+    **{f"amount{n}": f"(hash(i, -1 - {n}) % 10000 / 100)::DECIMAL(6, 2)" for n in range(9)},
+    "note": "left(md5(i::TEXT), 8)",
+    "flag": "hash(i, 99) % 2 = 0",
+}
+PAGES = ("/metrics", "/api/results", "/", "/table?name=s0.t0", "/coverage")
+
 
 def generate(folder: Path, tables: int) -> None:
-    """Thirty days that end now, since the daemon runs on the real clock."""
+    """Ninety days that end now, since the daemon runs on the real clock.
+
+    No two tables have the same columns, so none can borrow another's SQL.
+    """
     folder.mkdir(parents=True)
+    values = ", ".join(f"{sql} AS {name}" for name, sql in (KEPT_NAMES | OWN_NAMES).items())
     with duckdb.connect(folder / "data.duckdb") as connection:
         connection.execute(
-            "CREATE TEMP TABLE pings AS "
-            "SELECT ?::TIMESTAMP - to_hours(range) AS submission_timestamp,"
-            " submission_timestamp::DATE AS submission_date, range AS document_id FROM range(720)",
-            [datetime.now(UTC).replace(tzinfo=None)],
+            f"CREATE TEMP TABLE events AS SELECT {values} FROM range(90 * 48, 0, -1) AS r(i)",
+            {"now": datetime.now(UTC).replace(tzinfo=None)},
         )
         connection.execute("BEGIN")
         for number in range(tables):
+            columns = ", ".join([*KEPT_NAMES, *(f"{n} AS {n}_{number}" for n in OWN_NAMES)])
             connection.execute(f"CREATE SCHEMA IF NOT EXISTS s{number // 50}")
-            connection.execute(f"CREATE TABLE s{number // 50}.t{number} AS FROM pings")
+            connection.execute(
+                f"CREATE TABLE s{number // 50}.t{number} AS SELECT {columns} FROM events"
+            )
         connection.execute("COMMIT")
 
 
@@ -61,14 +78,32 @@ def seconds_of(action) -> float:
     return time.perf_counter() - started
 
 
-def watch(config: Path, tables: int, every: int) -> dict[str, str]:
+def await_results(process, tables: int) -> None:
+    """Asks seldom once it has taken long, since each answer costs the daemon time."""
+    started = time.perf_counter()
+    while (
+        process.get("/metrics").count("tablewatch_table_last_success_timestamp_seconds{") < tables
+    ):
+        time.sleep(max(0.2, (time.perf_counter() - started) / 20))
+
+
+def first_pass(config: Path, tables: int) -> dict[str, str]:
     started = time.perf_counter()
     with daemon(config) as process:
-        figures = {"Ready": f"{time.perf_counter() - started:.1f} s"}
-        while len(results := process.results()) < 4 * tables:
-            time.sleep(2)
-        figures["First pass done, to 2 s"] = f"{time.perf_counter() - started:.0f} s"
-        assert {result["status"] for result in results.values()} == {"pass"}
+        await_results(process, tables)
+        return {
+            "The first pass, with inference": f"{time.perf_counter() - started:.0f} s",
+            "Its peak memory": f"{peak_megabytes(process.pid):.0f} MB",
+        }
+
+
+def restart(config: Path, tables: int, every: int) -> dict[str, str]:
+    started = time.perf_counter()
+    with daemon(config) as process:
+        figures = {"Ready after a restart": f"{time.perf_counter() - started:.1f} s"}
+        await_results(process, tables)
+        figures["All results back"] = f"{time.perf_counter() - started:.1f} s"
+        assert {result["status"] for result in process.results().values()} == {"pass"}
         time.sleep(5)
         before, cpu = delays(process.get("/metrics")), cpu_seconds(process.pid)
         time.sleep(every)
@@ -78,7 +113,7 @@ def watch(config: Path, tables: int, every: int) -> dict[str, str]:
         assert runs >= 0.95 * tables
         bound = min(bound for bound in within if within[bound] >= 0.99 * runs)
         figures["Schedule delay, 99th percentile"] = f"under {bound:g} s"
-        for path in ("/metrics", "/api/results", "/", "/table?name=s0.t0"):
+        for path in PAGES:
             slowest = max(seconds_of(lambda path=path: process.get(path)) for _ in range(3))
             figures[f"`GET {path}`, slowest of 3"] = f"{slowest:.2f} s"
         process.send_signal(signal.SIGHUP)
@@ -95,9 +130,11 @@ def commands(config: Path) -> dict[str, str]:
         "validate": [],
         "check": ["--format", "json"],
         "plan": [],
+        "coverage": [],
+        "profile": ["s0.t0"],
         "wait": ["s0.t0", "--partition", yesterday, "--timeout", "1s"],
         "backtest": ["s0.t0"],
-        "diff": ["s0.t0", "s0.t1"],
+        "diff": ["s0.t0", "s0.t0"],
         "dashboards": ["--out", "grafana"],
         "init": ["data.duckdb", "-c", "proposed.yaml", "--force"],
     }
@@ -114,14 +151,9 @@ def measure(tables: int, every: int) -> dict[str, str]:
     folder = WORK / f"scale-{tables}"
     shutil.rmtree(folder, ignore_errors=True)
     generate(folder, tables)
-    settings = {
-        "check_every": f"{every}s",
-        "partition": {"column": "submission_date"},
-        "checks": workloads.checks(1),
-    }
-    listed = [{"name": f"s{number // 50}.t{number}", **settings} for number in range(tables)]
-    config = configure(folder, {"type": "duckdb", "path": "data.duckdb"}, listed)
-    return watch(config, tables, every) | commands(config)
+    source = {"type": "duckdb", "path": "data.duckdb"}
+    config = configure(folder, source, [{"name": "*", "check_every": f"{every}s"}])
+    return first_pass(config, tables) | restart(config, tables, every) | commands(config)
 
 
 def main() -> None:
