@@ -58,12 +58,16 @@ def run_checks(
     progress: Progress = lambda _: nullcontext(lambda _: None),
 ) -> CheckReport:
     """With `schemas`, the first one's checks are applied to the second."""
-    with open_session(path, at, records=schemas is None) as session:
+    manifests = None
+    if schemas:  # these are slow to import
+        from tablewatch.monitor.commands.other_schema import OtherSchema
+        from tablewatch.monitor.dbt.manifest_reader import ManifestReader
+
+        manifests = ManifestReader(schemas=schemas)
+    with open_session(path, at, records=schemas is None, manifests=manifests) as session:
         tables = session.select(globs)
         absent: list[Run] = []
         if schemas:
-            from tablewatch.monitor.commands.other_schema import OtherSchema  # it imports sqlglot
-
             tables, absent = OtherSchema(session.runner, *schemas).stand_in_for(tables, at, now())
         with progress(len(tables)) as advance:
             runs = session.runner.run(tables, at, rescan, advance=advance, now=now())

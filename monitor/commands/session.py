@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tablewatch.checks.table import Table
 from tablewatch.monitor.config import loader as configuration
@@ -17,6 +18,9 @@ from tablewatch.monitor.runner.adoption import adopt
 from tablewatch.monitor.runner.runner import Runner
 from tablewatch.monitor.store import scratch
 from tablewatch.monitor.store.database import Store
+
+if TYPE_CHECKING:
+    from tablewatch.monitor.dbt.manifest_reader import ManifestReader
 
 
 @dataclass
@@ -52,9 +56,10 @@ def open_session(
     needs_tables: bool = True,
     sends_alerts: bool = False,
     records: bool = True,
+    manifests: "ManifestReader | None" = None,
 ) -> Iterator[Session]:
     """Unless it `records`, the session works on a scratch copy of the store."""
-    config = configuration.load(path, needs_tables, sends_alerts)
+    config = configuration.load(path, needs_tables, sends_alerts, manifests)
     with store_of(config) as real, nullcontext(real) if records else scratch.copy_of(real) as store:
         runner = Runner(config.sources, store)
         try:

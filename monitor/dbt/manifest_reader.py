@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from tablewatch.monitor.dbt import targets
 from tablewatch.monitor.dbt.manifest import Manifest, Node
 from tablewatch.monitor.dbt.manifest_file import HalfWritten, ManifestFile
 from tablewatch.monitor.dbt.settings import DbtSettings
@@ -22,8 +23,12 @@ class ManifestReader:
     checks would otherwise come and go with each run, and so would their incidents.
     """
 
-    def __init__(self, sleep: Callable[[float], None] = time.sleep) -> None:
-        self._sleep = sleep
+    def __init__(
+        self, sleep: Callable[[float], None] = time.sleep, schemas: tuple[str, str] | None = None
+    ) -> None:
+        """With `schemas`, a manifest that was written for the second is read as the first's."""
+        self._sleep, self._schemas = sleep, schemas
+        self._built_in: dict[str, targets.Schemas] = {}
         self._compiled: dict[str, _Compiled] = {}
 
     def read(self, settings: DbtSettings) -> tuple[Manifest, File]:
@@ -31,6 +36,11 @@ class ManifestReader:
         file, location = ManifestFile(settings), str(settings.manifest)
         has_old_one = location in self._compiled
         manifest, version = file.read() if has_old_one else self._once_whole(file)
+        if self._schemas:
+            targets.retarget(manifest, *self._schemas)
+        built_in = targets.schemas_of(manifest)
+        targets.require_same_target(self._built_in.get(location, {}), built_in)
+        self._built_in[location] = built_in
         self._compiled[location] = _fill_in(manifest, self._compiled.get(location, {}))
         return manifest, version
 

@@ -217,3 +217,34 @@ def test_a_pull_requests_custom_schema_is_checked_and_dbts_sql_reads_it(shop):
     assert shop.check()["t"]["status"] == "pass"
     result = shop.check("--schema", "prod=pr")["t"]
     assert (result["table"], result["status"]) == ("pr_marts.a", "fail")
+
+
+@pytest.mark.parametrize(("prod", "pr"), [("prod", "pr"), ("prod", "prod_ci"), ("dw_live", "dw")])
+@pytest.mark.parametrize("is_built_for_pr", [True, False])
+def test_a_pull_request_is_held_to_production_by_either_manifest(shop, prod, pr, is_built_for_pr):
+    for schema, rows in {f"{prod}_marts": 100, f"{pr}_marts": 10}.items():
+        shop.run(f"CREATE SCHEMA {schema}; CREATE TABLE {schema}.a AS FROM range({rows})")
+    shop.publish(model("a", schema=f"{pr if is_built_for_pr else prod}_marts"))
+    result = shop.check("--schema", f"{prod}={pr}")["lost_rows"]
+    assert (result["table"], result["value"]) == (f"{pr}_marts.a", 90)
+
+
+def test_a_model_that_is_new_in_a_pull_request_is_checked(shop):
+    shop.run("CREATE SCHEMA prod; CREATE SCHEMA pr; CREATE TABLE pr.a AS SELECT NULL::INT AS id")
+    shop.publish(model("a", schema="pr"), generic("t", "not_null", "id", on="a", also="a"))
+    report = shop.check("--schema", "prod=pr")
+    assert (report["t"]["status"], report["zero_rows"]["status"]) == ("fail", "pass")
+
+
+def test_the_daemon_does_not_follow_a_manifest_to_another_target(shop):
+    def watched_after(**schemas):
+        shop.publish(*(model(name, schema=schema) for name, schema in schemas.items()))
+        reloader.follow(Mock(), forced=True)
+        return {table.name for table in reloader.config.tables}
+
+    shop.publish(model("a", schema="prod"), model("b", schema="prod"))
+    reloader = Reloader(shop.path, None)
+    assert watched_after(a="dev", b="dev") == {"prod.a", "prod.b"}
+    assert "another target, with shop.dev in place of shop.prod" in reloader.errors[0]
+    assert watched_after(a="prod", b="marts") == {"prod.a", "marts.b"}
+    assert not reloader.errors
