@@ -99,13 +99,14 @@ def _reading(engine: Engine[Any], studies: Sequence[Study], at: datetime) -> Ite
 def _learn_from_data(studies: Sequence[Study], at: datetime) -> None:
     if not studies:
         return
-    from tablewatch.monitor.discovery import keys, last_load, likeness, replay
+    from tablewatch.monitor.discovery import keys, last_load, likeness, replay, totals
 
     keyless = [study for study in studies if not study.inferred.check("duplicates")]
     _read_ahead(keyless, keys.sample_sql)
     _each(keyless, keys.find_key)
     _each(studies, lambda study: likeness.take_likeness(study, at))
     _each(studies, lambda study: last_load.note_last_load(study, at))
+    _each(studies, totals.note_totals)
     replay.loosen_row_counts(studies, at)
 
 

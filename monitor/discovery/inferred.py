@@ -16,7 +16,7 @@ class Inferred:
     reasons: dict[str, str] = field(default_factory=dict)
     """By the key, or by the type of one of `more_checks`. It may explain a key's absence."""
     guesses: Settings = field(default_factory=dict)
-    """A `partition` and a `key` that nothing bore out, for `coverage` to suggest."""
+    """For `coverage` to suggest: a `partition` and a `key` that nothing bore out, and `totals`."""
     basis: str = ""
     """A digest of what the entry said. When that changes, the table is inferred anew."""
     stored_by: str = ""

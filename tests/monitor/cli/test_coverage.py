@@ -1,5 +1,6 @@
 import json
 
+import duckdb
 import pytest
 import yaml
 
@@ -67,3 +68,17 @@ def test_the_page_shows_the_same(project):
     project.invoke("coverage")
     assert "main.&lt;b&gt;, old" in (text := page())
     assert "a join that fans out" in text
+
+
+def test_a_summary_table_is_told_to_watch_its_totals_and_then_sees_a_change_of_unit(project):
+    with duckdb.connect(project.folder / project.source["path"]) as connection:
+        connection.execute("""
+            CREATE TABLE daily AS SELECT DATE '2026-06-30' - n::INT AS day, 7 AS shop_id,
+            (900 + n % 5) * if(n = 0, 100, 1) AS "net pay" FROM range(60) r(n)
+        """)
+    report, missed = covered(project.configure({"name": "daily*"}))
+    assert missed == {"main.daily": {"amounts"}}
+    assert project.check().exit_code == 0
+    (added,) = yaml.safe_load(report["tables"][0]["add"])
+    assert covered(project.configure(added, {"name": "daily*"}))[1] == {"main.daily": set()}
+    assert project.check()["total_net pay"]["status"] == "fail"
