@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from tablewatch.checks import wording
 from tablewatch.checks.arrival.cadence import Cadence
 from tablewatch.checks.arrival.timetable import Expected, Timetable
 from tablewatch.checks.calendar import Calendar
@@ -43,7 +44,8 @@ def usually_written(cadence: Cadence) -> str:
 
 def stalled(cadence: Cadence, at: datetime) -> str:
     silence = duration(at - cadence.written)
-    return f"not written for {silence}, since {iso(cadence.written)}; {usually_written(cadence)}"
+    since = wording.moment(cadence.written)
+    return f"not written for {silence}, since {since}; {usually_written(cadence)}"
 
 
 def expectation(timetable: Timetable, at: datetime) -> dict[str, str]:

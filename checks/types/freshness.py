@@ -125,7 +125,10 @@ class Freshness(SegmentedCheck):
         if is_unknown and self._newest(evidence.calendar) is None and evidence.total(Rows()):
             return Verdict(Status.ERROR, 'nothing says when data last arrived: set "column"')
         named = f" in {self.column}" if self.column else ""
-        message = f"{age.words}{named}; expected data at most {duration(max_age)} old"
+        limit, words = duration(max_age), age.words
+        if is_stale:  # an age just past the limit would read as the limit itself
+            words = words.replace(f"is {limit} old", f"is over {limit} old")
+        message = f"{words}{named}; expected data at most {limit} old"
         status = Status.FAIL if is_stale else Status.PASS
         return Verdict(status, message, age.seconds, (), age.details)
 

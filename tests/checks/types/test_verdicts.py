@@ -84,6 +84,13 @@ def hours_ago(hours, future_rows=0):
             " expected data at most 1d 12h old",
         ),
         (
+            {"type": "freshness", "max_age": "36h"},
+            {"found": (hours_ago(72), hours_ago(36.5))},
+            "fail",
+            36.5 * 3600,
+            "newest data is over 1d 12h old; expected data at most 1d 12h old",
+        ),
+        (
             "freshness",
             {"rows": (5, 0)},
             "fail",
