@@ -16,7 +16,7 @@ from tablewatch.monitor.commands.init.draft import Draft, load
 from tablewatch.monitor.commands.init.search import EVERY_TABLE, Request, open_search
 from tablewatch.monitor.commands.init.sources import name_for
 from tablewatch.monitor.config.model import Config
-from tablewatch.monitor.dbt.profile import is_project
+from tablewatch.monitor.dbt.profile import is_project, project_around
 from tablewatch.monitor.discovery.tables import Discovery
 from tablewatch.monitor.model.errors import UserError
 
@@ -80,6 +80,8 @@ def _add_tables(location: str | None, path: Path, is_kept: bool, request: Reques
         sizes = {source: search.count_tables(source) for source in sources}
         if not any(sizes.values()):
             hint = f". {advice}{' --force' if request.force else ''}" if one_table else ""
+            if location and (project := project_around(Path(location))):
+                hint = f". For its dbt project, run: {_command_line(path, 'init', str(project))}"
             raise UserError(
                 f"found no tables like {' or '.join(request.globs)} in the source{hint}"
             )
@@ -110,6 +112,7 @@ def _add_dbt_project(project: Path, path: Path, is_kept: bool) -> None:
     with standing_in_for(addition.unset):
         position = addition.add_to(draft, load(path) if is_kept else Config())
         report = draft.load().dbt_reports[position]
+    addition.require_same_adapter(report)
     draft.save()
     for each in report.left_out[:_MOST_NAMED]:
         click.echo(each, err=True)

@@ -1,6 +1,7 @@
 """Loads the configuration from a file or a folder, and reports all that is wrong at once."""
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,7 +59,10 @@ def load(
     manifests: "ManifestReader | None" = None,
 ) -> Config:
     if not path.exists():
-        raise ConfigError([f'{path}: no such file; "tablewatch init" writes one'])
+        raise ConfigError([f"{path}: no such file; {_advice_on_missing(path)}"])
+    if path.is_dir() and (path / "dbt_project.yml").exists():
+        advice = f"name the file, as in -c {path / 'tablewatch.yaml'}"
+        raise ConfigError([f"{path}: this folder's YAML files are dbt's: {advice}"])
     paths = files(path)
     if not 0 < len(paths) <= MAX_FILES:
         raise ConfigError([f"{path}: expected from 1 to {MAX_FILES:,} YAML files"])
@@ -72,6 +76,13 @@ def load(
     if config is None or loader.problems:
         raise ConfigError(loader.report())
     return config
+
+
+def _advice_on_missing(path: Path) -> str:
+    above = (folder / path for folder in Path.cwd().parents)
+    if found := next(filter(os.path.isfile, above), None):
+        return f"did you mean -c {found}?"
+    return '"tablewatch init" writes one'
 
 
 class _Loader(Reader):
@@ -149,17 +160,23 @@ class _Loader(Reader):
         for problem in self.problems:
             unique.setdefault((problem.place, problem.message), problem)
         return [
-            str(problem._replace(message=self._masked(problem.message)[:_LONGEST_MESSAGE]))
+            str(problem._replace(message=self._masked(problem)[:_LONGEST_MESSAGE]))
             for problem in sorted(unique.values())
         ]
 
-    def _masked(self, message: str) -> str:
+    def _masked(self, problem: Problem) -> str:
         """Any variable may be a secret, and a setting may have respelled it as a keyword."""
-        for name, value in self.variables.items():
-            for spelling in (value.strip(), keyword(value)):
-                if len(spelling) > 3:
-                    message = message.replace(spelling, f"${{{name}}}")
-        return message
+        shown = {
+            spelling: f"${{{name}}}"
+            for name, value in self.variables.items()
+            for spelling in (value.strip(), keyword(value))
+            if len(spelling) > 3
+        }
+        # The file's own folder is no secret, though it may be named as a user or a database is.
+        folder = str(Path(problem.place.file).parent.absolute())
+        shown.setdefault(folder, folder)
+        longest_first = "|".join(map(re.escape, sorted(shown, key=len, reverse=True)))
+        return re.sub(longest_first, lambda found: shown[found[0]], problem.message)
 
     def _source(self, name: str) -> Source | None:
         raw, place = self.sources[name], self.sources.places[name]

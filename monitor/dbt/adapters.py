@@ -52,8 +52,10 @@ class Connection:
         """dbt runs in the project's folder."""
         text = self.text(key)
         if text is None or "${" in text:
-            is_relative = text and not self._is_absolute(key)
-            return f"{self._from_folder('.')}/{text}" if is_relative else text
+            # The variable may hold an absolute path another day, which a prefix would spoil.
+            project = self._from_folder(".")
+            needs_prefix = text and project != "." and not self._is_absolute(key)
+            return f"{project}/{text}" if needs_prefix else text
         return text if text.startswith(("/", "~")) else self._from_folder(text)
 
     def secret(self, variable: str, *spellings: str) -> str | None:

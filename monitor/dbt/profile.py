@@ -30,6 +30,10 @@ def is_project(folder: Path) -> bool:
     return (folder / "dbt_project.yml").is_file()
 
 
+def project_around(path: Path) -> Path | None:
+    return next(filter(is_project, path.resolve().parents), None) if path.is_dir() else None
+
+
 def manifest_path(project: Path) -> Path:
     written = _read(project / "dbt_project.yml").get("target-path") or "target"
     return project / (os.environ.get("DBT_TARGET_PATH") or rendered(written)) / "manifest.json"

@@ -64,7 +64,7 @@ class Project:
     ) -> None:
         manifest, version = reader.read(settings)
         self.entries: dict[Address, Entry] = {}
-        self.report = Report(version)
+        self.report = Report(version, manifest.metadata.adapter_type)
         self._graph, self._sources = Graph(manifest, settings, source, sources), sources
         self._groups = {group.name: group for group in manifest.groups.values()}
         self._translator = TestTranslator(manifest, self._graph, sources)

@@ -33,6 +33,7 @@ class Report:
 
     version: object
     """Of the manifest's file, just before it was read."""
+    adapter: str | None = None
     tables: int = 0
     tests: int = 0
     tests_kept: int = 0

@@ -12,6 +12,7 @@ from tablewatch.monitor.commands.init.sources import name_for
 from tablewatch.monitor.config.model import Config
 from tablewatch.monitor.dbt import profile
 from tablewatch.monitor.dbt.adapters import Connection
+from tablewatch.monitor.dbt.report import Report
 from tablewatch.monitor.model.errors import UserError
 
 
@@ -27,7 +28,17 @@ class DbtAddition:
         self.unset = {k: what for k, what in connection.secrets.items() if k not in os.environ}
         """The variables that must still be set, each with what it is to hold."""
         if not self._manifest.is_file():
-            raise UserError(f'no manifest at {self._manifest}: run "dbt compile" in {project}')
+            advice = f'run "dbt compile" in {project.resolve()}'
+            raise UserError(f"no manifest at {self._manifest}: {advice}")
+
+    def require_same_adapter(self, report: Report) -> None:
+        """dbt writes every target's manifest in one place, so it may be of another target."""
+        adapter = profile.rendered(self.target.keys["type"])
+        if report.adapter not in (None, adapter):
+            raise UserError(
+                f"{self._manifest} was written for {report.adapter}, but the target"
+                f' "{self.target.name}" is {adapter}: set DBT_TARGET, or run "dbt compile" again'
+            )
 
     def add_to(self, draft: Draft, existing: Config) -> int:
         """Returns the position of its entry under `dbt`, which may have been there before."""

@@ -19,9 +19,9 @@ from tablewatch.monitor.config.writer import escaped, write
 from tablewatch.monitor.model.errors import UserError
 
 _HEADER = """\
-# A glob also takes in the tables that are added later. Each table's partition, key and upstream
-# are inferred: "tablewatch plan" shows them, and "tablewatch coverage" what they would miss.
-# To say more of one table, give it an entry: - {name: marts.orders, tier: 1, owners: [ana]}
+# Tables that are added later are watched too. Each table's partition, key and upstream are
+# inferred: "tablewatch plan" shows them, and "tablewatch coverage" what they would miss.
+# To say more of one table, add under "tables": - {name: marts.orders, tier: 1, owners: [ana]}
 """
 
 

@@ -1,9 +1,12 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 import yaml
 
+from tablewatch.monitor.config import loader
+from tablewatch.monitor.model.errors import UserError
 from tests.dbt_manifests import manifest, model
 from tests.project import Project
 
@@ -88,3 +91,47 @@ def test_a_target_becomes_a_source_with_no_secret_in_it(tmp_path, adapter, outpu
 def test_a_target_that_cannot_be_read_writes_nothing(tmp_path, output, complaint):
     assert complaint in init(tmp_path, output).output
     assert not (tmp_path / "tablewatch.yaml").exists()
+
+
+DUCKDB = {"type": "duckdb", "path": "{{ env_var('SHOP_DB', 'shop.duckdb') }}"}
+
+
+@pytest.fixture
+def inside(tmp_path, monkeypatch):
+    """A dbt project with no configuration yet, as the working folder."""
+    init(tmp_path, DUCKDB)
+    (tmp_path / "tablewatch.yaml").unlink()
+    (tmp_path / "shop/models").mkdir()
+    monkeypatch.chdir(tmp_path / "shop")
+    return Project(tmp_path / "shop", None)
+
+
+def test_a_variable_with_a_relative_default_may_hold_an_absolute_path(inside, monkeypatch):
+    inside.invoke("init", ".")
+    monkeypatch.setenv("SHOP_DB", "/data/shop.duckdb")
+    assert str(loader.load(inside.path).sources["warehouse"].path) == "/data/shop.duckdb"
+
+
+def test_a_manifest_of_another_adapter_is_refused(inside):
+    written = manifest(model("orders"))
+    written["metadata"]["adapter_type"] = "postgres"
+    (inside.folder / "target/manifest.json").write_text(json.dumps(written))
+    assert 'for postgres, but the target "prod" is duckdb' in inside.invoke("init", ".").stderr
+    assert not inside.path.exists()
+
+
+def test_the_wrong_folder_gets_the_right_one_named(inside, monkeypatch):
+    assert f"run: tablewatch init {inside.folder} " in inside.invoke("init", "models").stderr
+    inside.invoke("init", ".")
+    with pytest.raises(UserError, match=f"are dbt's: name the file, as in -c {inside.path}$"):
+        loader.load(inside.folder)
+    monkeypatch.chdir("models")
+    with pytest.raises(UserError, match=f"did you mean -c {inside.path}"):
+        loader.load(Path("tablewatch.yaml"))
+
+
+def test_an_error_spells_out_a_folder_that_is_named_as_a_variable_is(inside, monkeypatch):
+    inside.invoke("init", ".")
+    monkeypatch.setenv("SHOP_DB", "shop")
+    (lost := inside.folder / "target/manifest.json").unlink()
+    assert f"no manifest at {lost}:" in inside.invoke("check").stderr
