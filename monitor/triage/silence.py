@@ -8,7 +8,7 @@ from tablewatch.checks.table import Table
 from tablewatch.checks.wording import duration, suggestion
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.errors import UserError
-from tablewatch.monitor.model.selection import select
+from tablewatch.monitor.model.selection import in_full, select
 from tablewatch.monitor.store import silences
 from tablewatch.monitor.store.silences import Silence
 from tablewatch.monitor.triage import incidents
@@ -31,6 +31,7 @@ def silence(
     reason = checked_text(reason, "reason")
     if not length:
         raise UserError("a silence must last longer than 0s")
+    glob = in_full(tables, glob)
     checks = {each.name for table in select(tables, [glob]) for each in table.checks}
     if check is not None and check not in checks:
         raise UserError(f'{glob} has no check "{check}"{suggestion(check, checks)}')

@@ -248,3 +248,13 @@ def test_the_daemon_does_not_follow_a_manifest_to_another_target(shop):
     assert "another target, with shop.dev in place of shop.prod" in reloader.errors[0]
     assert watched_after(a="prod", b="marts") == {"prod.a", "marts.b"}
     assert not reloader.errors
+
+
+def test_a_model_may_be_named_without_its_schema_unless_it_has_a_namesake(shop):
+    shop.run("CREATE SCHEMA marts; CREATE TABLE marts.a AS SELECT 1 AS id")
+    twins = [model(f"{schema}_b", schema=schema, alias="b") for schema in ("raw", "marts")]
+    shop.publish(model("a", schema="marts"), *twins)
+    assert {result["table"] for result in shop.check("a").results} == {"marts.a"}
+    assert shop.invoke("silence", "a", "--for", "1h", "--reason", "backfill").exit_code == 0
+    assert "marts.a" in shop.invoke("silence", "--list").stdout
+    assert "name one of raw.b and marts.b" in shop.invoke("check", "b").stderr
