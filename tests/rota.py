@@ -61,7 +61,9 @@ class Rota:
         self.alerts = Alerts(self.store, lambda *_: None)
         self.alerts.configure(self.settings, self.tables)
 
-    def report(self, status, *names, partitions=(DAY,), message="no rows", unreachable=False):
+    def report(
+        self, status, *names, partitions=(DAY,), message="no rows", unreachable=False, **details
+    ):
         """`status` is that of every check, or a status for each."""
         runs = []
         for name in names:
@@ -71,7 +73,15 @@ class Rota:
                 labels = tuple(partitions) if own in (Status.FAIL, Status.WARN) else ()
                 results.append(
                     Result(
-                        watched.source, name, check.name, check.type, own, 1, labels, message, {}
+                        watched.source,
+                        name,
+                        check.name,
+                        check.type,
+                        own,
+                        1,
+                        labels,
+                        message,
+                        details,
                     )
                 )
             self.runs[name] = Run(watched, self.now, tuple(results), Cost(), unreachable)

@@ -31,6 +31,8 @@ def summary(incident: Incident) -> str:
         return "recovered" if incident.recovered else f"closed: {incident.caveats[-1]}"
     if incident.of_source:
         return "could not check this source"
+    if incident.subject_passes and incident.affected:
+        return f"waiting for {count(len(incident.affected), 'table')} downstream"
     checks = cut(", ".join(incident.findings), 100)
     more = f", and {len(incident.affected):,} downstream" if incident.affected else ""
     return f"{_LABELS[incident.severity]} {checks}{more}"

@@ -57,26 +57,32 @@ def command(
         raise click.UsageError("say why, with --reason")
     with open_session(config_path, now()) as session:
         by, tables = Responder(session.runner.store, author, now()), session.select([name])
+        watched = session.runner.tables
         if column:
             table = session.table(name)
             _require_column(session, table, column)
-            accept.accept_finding(by, table, column, next(iter(labels), None), reason)
-            click.echo(f"What profile found in {column} is now normal for {table.unique_name}.")
+            label = next(iter(labels), None)
+            where = listing(
+                accept.accept_finding(by, watched, table, column, label, reason), first=True
+            )
+            click.echo(f"What profile found in {column} is now normal for {where}.")
         elif check:
             names = [each.unique_name for each in accept.accept_check(by, tables, check, reason)]
             click.echo(f"{check} will expect what it next sees in {listing(names, first=True)}.")
         elif remove:
             click.echo(f"{accept.judge_again(by, tables, labels)} will be judged again.")
         elif labels:
-            _report(session, accept.accept_partitions(by, tables, labels, reason))
+            _report(session, tables, accept.accept_partitions(by, watched, tables, labels, reason))
         else:
             for table in accept.accept_vanished(by, tables, reason):
                 click.echo(f"Accepted that {table.unique_name} is gone. It is no longer watched.")
 
 
-def _report(session: Session, gaps: accept.Gaps) -> None:
+def _report(session: Session, named: list[Table], gaps: accept.Gaps) -> None:
     just_one = sum(map(len, gaps.partitions.values())) == 1
     click.echo(f"Accepted {gaps} as {'a known gap' if just_one else 'known gaps'}.")
+    if effects := sorted(gaps.partitions.keys() - {table.unique_name for table in named}):
+        click.echo(f"The fault had spread to {listing(effects, 8, first=True)}.")
     if gaps.left_out:
         tables, names = count(len(gaps.left_out), "table"), listing(gaps.left_out, first=True)
         click.echo(f"note: left out {tables} with no such partitions: {names}", err=True)

@@ -1,6 +1,6 @@
 """Accepting a failure. Each action takes all that was named, or raises and takes nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from tablewatch.checks.check import AcceptedFinding
@@ -13,7 +13,7 @@ from tablewatch.monitor.runner.keys import forgotten_on_accepting
 from tablewatch.monitor.runner.writes import forget_writes
 from tablewatch.monitor.store import accepted, inbox
 from tablewatch.monitor.store.accepted import Acceptance
-from tablewatch.monitor.triage import incidents
+from tablewatch.monitor.triage import effects, incidents
 from tablewatch.monitor.triage.labels import overreaches, partitions_of
 from tablewatch.monitor.triage.responder import Responder, checked_text
 
@@ -39,14 +39,22 @@ class Gaps(NamedTuple):
 
 
 def accept_partitions(
-    by: Responder, tables: Sequence[Table], labels: Sequence[str], reason: str
+    by: Responder,
+    watched: Mapping[str, Table],
+    tables: Sequence[Table],
+    labels: Sequence[str],
+    reason: str,
 ) -> Gaps:
-    """Makes known gaps of the partitions that `labels` cover."""
+    """Makes known gaps of the partitions that `labels` cover, and of their effects downstream."""
     gaps, reason = _gaps(tables, labels), checked_text(reason, "reason")
+    for incident in incidents.listed(by.store, by.now):
+        named = gaps.partitions.get(incident.subject, ())
+        for name, own in effects.in_partitions(incident, watched, named).items():
+            gaps.partitions.setdefault(name, own)
     rows = [
-        _acceptance(by, table, reason, partition=label)
-        for table in tables
-        for label in gaps.partitions.get(table.unique_name, ())
+        _acceptance(by, watched[name], reason, partition=label)
+        for name, own in gaps.partitions.items()
+        for label in own
     ]
     accepted.add(by.store, *rows)
 
@@ -108,27 +116,35 @@ def accept_check(by: Responder, tables: Sequence[Table], name: str, reason: str)
 
 
 def accept_finding(
-    by: Responder, table: Table, column: str, label: str | None, reason: str
-) -> None:
-    """Has `profile` take a column's newest finding, up to a partition, as the new normal."""
+    by: Responder,
+    watched: Mapping[str, Table],
+    table: Table,
+    column: str,
+    label: str | None,
+    reason: str,
+) -> list[str]:
+    """Has `profile` take a column's newest finding, up to a partition, as the new normal.
+
+    Returns the names of the tables, with those downstream to which the finding had spread.
+    """
     reason = checked_text(reason, "reason")
-    check = next((check.name for check in table.checks if check.type == "profile"), None)
-    if check is None:
+    if (check := effects.profile_check(table)) is None:
         raise UserError(f"{table.unique_name} has no profile check, so it has no findings")
-    if label:
-        label = partitions_of(table, [label])[-1]
-    elif table.partition is None:
-        label = by.now.astimezone(table.timezone).date().isoformat()
-    elif due := table.calendar.due_partitions(by.now).spans:
-        label = due[-1].label
-    else:
-        raise UserError(f"no partition of {table.unique_name} is due yet")
-    finding = accepted.finding_name(check, AcceptedFinding(column, label))
-    accepted.add(by.store, _acceptance(by, table, reason, check=finding))
+    checks = {table.unique_name: check}
+    labels = {table.unique_name: partitions_of(table, [label])[-1] if label else _newest(by, table)}
+    for incident in incidents.listed(by.store, by.now):
+        if incident.subject == table.unique_name:
+            for name, fault in effects.in_column(incident, watched, column).items():
+                checks[name] = fault.check
+                labels[name] = max(fault.partitions, default=None) or _newest(by, watched[name])
+    rows = []
+    for name, own_check in checks.items():
+        finding = accepted.finding_name(own_check, AcceptedFinding(column, labels[name]))
+        rows.append(_acceptance(by, watched[name], reason, check=finding))
+    accepted.add(by.store, *rows)
     text = f"What {check} found in {column} is the new normal: {reason}"
-    _tell_and_recheck(
-        by, text, lambda name, fault: (name, fault.check) == (table.unique_name, check)
-    )
+    _tell_and_recheck(by, text, lambda name, fault: fault.check == checks.get(name))
+    return list(checks)
 
 
 def accept_vanished(by: Responder, tables: Sequence[Table], reason: str) -> list[Table]:
@@ -162,6 +178,15 @@ def _gaps(tables: Sequence[Table], labels: Sequence[str]) -> Gaps:
         likeliest = next((table for table in tables if table.partition), tables[0])
         raise errors[likeliest.unique_name]
     return Gaps(partitions, list(errors))
+
+
+def _newest(by: Responder, table: Table) -> str:
+    """The label under which `profile` has its newest findings."""
+    if table.partition is None:
+        return by.now.astimezone(table.timezone).date().isoformat()
+    if due := table.calendar.due_partitions(by.now).spans:
+        return due[-1].label
+    raise UserError(f"no partition of {table.unique_name} is due yet")
 
 
 def _acceptance(

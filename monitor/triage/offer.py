@@ -9,7 +9,7 @@ from tablewatch.checks.table import Table
 from tablewatch.checks.wording import listing
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.errors import UserError
-from tablewatch.monitor.triage import accept, incidents
+from tablewatch.monitor.triage import accept, effects, incidents
 from tablewatch.monitor.triage.responder import Responder
 
 
@@ -23,6 +23,8 @@ class Offer:
     """Those whose fault is in no partition, and which can take what they see as normal."""
     columns: list[str]
     """Those with a finding of `profile`, in a table that has no partitions."""
+    downstream: list[str]
+    """The tables to which those faults have spread, and in which they are accepted too."""
 
     def __str__(self) -> str:
         if self.table.vanished:
@@ -33,12 +35,13 @@ class Offer:
             parts.append(f"{listing(self.partitions, 8)} as {gaps}")
         if seen := [*self.checks, *(f"column {each}" for each in self.columns)]:
             parts.append(f"the present state of {listing(seen, 8)} as normal")
-        return f"In {self.table.unique_name}, take {', and '.join(parts)}."
+        names = listing([self.table.unique_name, *self.downstream], 8, first=True)
+        return f"In {names}, take {', and '.join(parts)}."
 
     @property
     def digest(self) -> str:
         """A form sends this back, so that nobody accepts more than they were shown."""
-        whole = str(self), self.partitions, self.checks, self.columns
+        whole = str(self), self.partitions, self.checks, self.columns, self.downstream
         return blake2b(repr(whole).encode(), digest_size=8).hexdigest()
 
 
@@ -59,9 +62,12 @@ def offer_for(incident: Incident, tables: Mapping[str, Table]) -> Offer | None:
             columns.update(each.column for each in fault.symptoms or () if each.column)
         elif check.can_be_accepted(table.calendar):
             checks.append(check.name)
-    if partitions or checks or columns or (faults and table.vanished):
-        return Offer(table, sorted(partitions), checks, sorted(columns))
-    return None
+    if not (partitions or checks or columns or (faults and table.vanished)):
+        return None
+    downstream = set(effects.in_partitions(incident, tables, partitions))
+    for column in columns:
+        downstream.update(effects.in_column(incident, tables, column))
+    return Offer(table, sorted(partitions), checks, sorted(columns), sorted(downstream))
 
 
 def require_offer(incident: Incident, tables: Mapping[str, Table]) -> Offer:
@@ -81,8 +87,8 @@ def accept_incident(
         accept.accept_vanished(by, [offer.table], reason)
         return
     if offer.partitions:
-        accept.accept_partitions(by, [offer.table], offer.partitions, reason)
+        accept.accept_partitions(by, tables, [offer.table], offer.partitions, reason)
     for check in offer.checks:
         accept.accept_check(by, [offer.table], check, reason)
     for column in offer.columns:
-        accept.accept_finding(by, offer.table, column, None, reason)
+        accept.accept_finding(by, tables, offer.table, column, None, reason)

@@ -90,8 +90,11 @@ def actions_api(service: Service) -> Blueprint:
     @routes.post("/accept")
     def accept_gaps() -> Response:
         asked = body(_Gaps)
-        tables = select(service.tables(), [asked.table])
-        gaps = accept_partitions(responder(service), tables, asked.partitions, asked.reason)
+        watched = service.tables()
+        tables = select(watched, [asked.table])
+        gaps = accept_partitions(
+            responder(service), watched, tables, asked.partitions, asked.reason
+        )
         return answer({"accepted": gaps.partitions, "left_out": gaps.left_out})
 
     return routes

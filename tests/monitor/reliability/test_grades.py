@@ -129,5 +129,7 @@ def test_a_real_table_is_graded_by_its_learned_arrival(tmp_path, hour, grade):
 
 def test_accepting_a_lost_partition_does_not_make_it_good(watch):
     watch.watch(daily("orders")).hours(17).hours(3, "fail", partitions=["2026-07-01"])
-    accept_partitions(watch.by("ann"), [watch.tables["orders"]], ["2026-07-01"], "lost for good")
+    accept_partitions(
+        watch.by("ann"), watch.tables, [watch.tables["orders"]], ["2026-07-01"], "lost for good"
+    )
     assert watch.follow_actions().hours(28).grades() == {"good": 1, "late": 1}

@@ -3,10 +3,11 @@ from datetime import timedelta
 
 import pytest
 
+from tablewatch.monitor.alerts.wording import summary
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.store import accepted, inbox, silences
 from tablewatch.monitor.triage import incidents, respond
-from tablewatch.monitor.triage.accept import accept_partitions, judge_again
+from tablewatch.monitor.triage.accept import accept_finding, accept_partitions, judge_again
 from tablewatch.monitor.triage.offer import accept_incident, offer_for
 from tablewatch.monitor.triage.silence import end_silences, silence, silence_incident
 from tests.rota import DAY, table
@@ -191,7 +192,7 @@ def test_a_holiday_is_one_action_that_spares_longer_partitions(rota):
     others = table("h", partition=hourly), table("w", partition=weekly)
     rota.watch("a", *others, table("n", partition=None)).report("fail", "a")
     tables, days = list(rota.tables.values()), ["2026-06-29..2026-07-06"]
-    gaps = accept_partitions(rota.by("ada"), tables, days, "shut")
+    gaps = accept_partitions(rota.by("ada"), rota.tables, tables, days, "shut")
     assert {name: len(own) for name, own in gaps.partitions.items()} == {"a": 8, "h": 192}
     assert gaps.left_out == ["w", "n"]
     assert {each.author for each in accepted.of(rota.store, tables[0])} == {"ada"}
@@ -203,7 +204,7 @@ def test_a_holiday_is_one_action_that_spares_longer_partitions(rota):
 
 def test_to_remove_an_acceptance_is_on_the_record_and_takes_effect_at_once(rota):
     tables = list(rota.watch("a", "b").report("fail", "a", "b").wait().tables.values())[:1]
-    accept_partitions(rota.by("ada"), tables, [DAY], "shut")
+    accept_partitions(rota.by("ada"), rota.tables, tables, [DAY], "shut")
     rota.follow_actions().report("pass", "a").wait()
     rota.rechecked.clear()
     judge_again(rota.by("bo"), tables, [DAY])
@@ -224,7 +225,9 @@ def test_to_remove_an_acceptance_is_on_the_record_and_takes_effect_at_once(rota)
 )
 def test_a_bad_range_accepts_nothing(rota, label, error):
     with pytest.raises(UserError, match=error):
-        accept_partitions(rota.by("ada"), [table("a"), table("b")], [DAY, label], "shut")
+        accept_partitions(
+            rota.by("ada"), rota.tables, [table("a"), table("b")], [DAY, label], "shut"
+        )
     assert not accepted.load(rota.store)
 
 
@@ -241,3 +244,32 @@ def test_accepting_a_fault_in_no_partition_resets_its_check(rota):
     rota.watch(table("a", checks=["schema"])).report("fail", "a", partitions=())
     accept_incident(rota.by("ada"), rota.tables, 1, "planned")
     assert [each.check for each in accepted.of(rota.store, rota.tables["a"])] == ["schema"]
+
+
+def test_accepting_a_cause_accepts_the_same_partition_where_it_had_spread(rota):
+    below = [table(name, upstream=["a"]) for name in ("spread", "well")]
+    rota.watch("a", "apart", *below).report("fail", "a", "apart")
+    rota.report("fail", "spread", partitions=["2026-06-29", DAY]).wait()
+    offer = offer_for(incidents.find(rota.store, 1), rota.tables)
+    assert str(offer) == f"In a and spread, take {DAY} as a known gap."
+    accept_incident(rota.by("ada"), rota.tables, 1, "shut", offer.digest)
+    stored = {name: accepted.load(rota.store).get(t.id, ()) for name, t in rota.tables.items()}
+    labels = {name: [each.partition_label for each in rows] for name, rows in stored.items()}
+    assert labels == {"a": [DAY], "spread": [DAY], "well": [], "apart": []}
+
+
+def test_accepting_a_column_accepts_it_where_it_had_spread_and_no_other_column(rota):
+    below = [table(name, upstream=["a"], checks=["profile"]) for name in ("spread", "other")]
+    rota.watch(table("a", checks=["profile"]), *below)
+    for name, column in {"a": "amount", "spread": "AMOUNT", "other": "tax"}.items():
+        found = {"partition": DAY, "column": column, "metric": "magnitude", "segment": None}
+        rota.report("warn", name, findings=[found])
+    assert incidents.find(rota.wait().store, 1).affected == ["other", "spread"]
+    accept_finding(rota.by("ada"), rota.tables, rota.tables["a"], "amount", DAY, "cents")
+    assert accepted.load(rota.store).keys() == {rota.tables[name].id for name in ("a", "spread")}
+
+
+def test_a_list_does_not_call_a_cause_failing_once_it_passes(rota):
+    rota.watch("a", table("b", upstream=["a"])).report("fail", "a", "b").wait()
+    rota.report("pass", "a").wait()
+    assert summary(incidents.find(rota.store, 1)) == "waiting for 1 table downstream"
