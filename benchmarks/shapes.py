@@ -119,6 +119,8 @@ def by_tablewatch(shape: Shape, folder: Path) -> tuple[float, int]:
     import numpy  # noqa: F401
     import sqlglot.dialects.duckdb  # noqa: F401
 
+    import tablewatch.monitor.engines.embedded.batches
+    import tablewatch.monitor.runner.checking  # noqa: F401
     from tablewatch.monitor.cli.main import YOUNG_OBJECTS
     from tablewatch.monitor.commands.session import open_session
 

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ _POSTGRES = {
     "tcp_user_timeout": 10_000,
     "options": "-c idle_in_transaction_session_timeout=10s -c statement_timeout=60s",
 }
-_compact = partial(json.dumps, separators=(",", ":"))
+_compact = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class StoreError(UserError):
