@@ -9,7 +9,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import AfterValidator, TypeAdapter
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from tablewatch import checks
 from tablewatch.checks.arrival.cadence import Cadence
@@ -29,12 +29,18 @@ from tablewatch.monitor.store.records import LastResults, Record
 
 
 @lru_cache(maxsize=4_096)
-def _shared(span: Span) -> Span:
-    """The first that was equal to it, since thousands of tables have the same spans."""
-    return span
+def _span_text(span: Span) -> str:
+    return f"{span.start.isoformat()} {span.end.isoformat()} {span.label}"
 
 
-_Span = Annotated[Span, AfterValidator(_shared)]
+@lru_cache(maxsize=4_096)
+def _span_of(text: str) -> Span:
+    start, end, label = text.split(" ", 2)
+    return Span(datetime.fromisoformat(start), datetime.fromisoformat(end), label)
+
+
+_Span = Annotated[Span, PlainSerializer(_span_text), PlainValidator(_span_of)]
+"""Thousands of tables have the same spans, so each is written, read and held once."""
 
 
 class _StoredEvidence(NamedTuple):
@@ -141,5 +147,5 @@ def _definition(table: Table) -> str:
 def _code() -> str:
     """A digest of all that decides a result, which changes with an upgrade of any size."""
     folders = (Path(package.__path__[0]) for package in (checks, runner, sql))
-    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
+    files = sorted((file for folder in folders for file in folder.rglob("*.py")), key=str)
     return blake2b(b"".join(file.read_bytes() for file in files)).hexdigest()
