@@ -2,12 +2,11 @@
 
 from datetime import datetime
 
-from tablewatch.checks import wording
 from tablewatch.checks.arrival.cadence import Cadence
 from tablewatch.checks.arrival.timetable import Expected, Timetable
 from tablewatch.checks.calendar import Calendar
 from tablewatch.checks.periods import Period, to_wall
-from tablewatch.checks.wording import duration, iso
+from tablewatch.checks.wording import duration, iso, moment
 
 
 def when_expected(expected: Expected, calendar: Calendar) -> str:
@@ -44,7 +43,7 @@ def usually_written(cadence: Cadence) -> str:
 
 def stalled(cadence: Cadence, at: datetime) -> str:
     silence = duration(at - cadence.written)
-    since = wording.moment(cadence.written)
+    since = moment(cadence.written)
     return f"not written for {silence}, since {since}; {usually_written(cadence)}"
 
 
@@ -59,8 +58,8 @@ def next_write(cadence: Cadence) -> dict[str, str]:
     return {"due": iso(cadence.due), "usual": iso(cadence.written + cadence.usual_gap)}
 
 
-def _clock(moment: datetime, partition: datetime, calendar: Calendar) -> str:
+def _clock(at: datetime, partition: datetime, calendar: Calendar) -> str:
     """A time of day on the table's clock, with its date where that is not obvious."""
-    wall = to_wall(moment, calendar.zone)
+    wall = to_wall(at, calendar.zone)
     is_soon = calendar.spec.every in (Period.HOUR, Period.DAY) and (wall - partition).days <= 1
     return f"{wall:%H:%M} {calendar.zone.key}" + ("" if is_soon else f" on {wall:%Y-%m-%d}")
