@@ -114,6 +114,14 @@ class Format:
         used = re.findall("%(.)", self.wall_pattern.replace("%y", "%Y"))
         return _DIRECTIVES.startswith("".join(used))
 
+    @cached_property
+    def regex(self) -> str:
+        """What a text must start with to sort by its time. Empty if it is never compared so."""
+        if self.per_second or not self.sorts:
+            return ""
+        written = re.escape(self.pattern or "%Y-%m").replace("%Y", r"\d{4}")
+        return "^" + re.sub("%.", r"\\d\\d", written)
+
     def span(self, text: str, zone: tzinfo) -> Span:
         """The time that one value stands for. Raises ValueError if it does not fit."""
         period: Period | None

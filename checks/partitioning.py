@@ -28,7 +28,7 @@ from tablewatch.checks.periods import UNDATED, Period, Span, parse_label
 
 _SPELLINGS = {"hourly": "hour", "daily": "day", "weekly": "week", "monthly": "month"}
 _SPELLINGS |= {"1h": "hour", "1d": "day", "1w": "week"} | {f"1_{p}": p for p in Period}
-_TO_THE_HOUR = Format("%Y-%m-%d-%H")
+_ISO, _TO_THE_HOUR = Format(), Format("%Y-%m-%d-%H")
 
 
 class Gap(NamedTuple):
@@ -66,12 +66,8 @@ class TimeColumn(NamedTuple):
 
     @property
     def regex(self) -> str:
-        """What a text must start with to sort by its time. Empty if it is never compared so."""
-        format = self.format or Format()
-        if len(self.columns) > 1 or format.per_second or not format.sorts:
-            return ""
-        written = re.escape(format.pattern or "%Y-%m").replace("%Y", r"\d{4}")
-        return "^" + re.sub("%.", r"\\d\\d", written)
+        """As its format's. A time in several columns is never compared as text."""
+        return "" if len(self.columns) > 1 else (self.format or _ISO).regex
 
     @property
     def misfit_message(self) -> str:
@@ -91,7 +87,7 @@ class TimeColumn(NamedTuple):
             raise ValueError("not written in the column's format")
         if self.is_date_and_hour:
             texts[0] = str(parse_date(texts[0]))
-        return (self.format or Format()).span("-".join(map(str, texts)), zone)
+        return (self.format or _ISO).span("-".join(map(str, texts)), zone)
 
 
 class Producer(Model):

@@ -46,7 +46,7 @@ def span_on(keys: Keys, time: TimeColumn, zone: tzinfo = UTC) -> Span:
     return _span_of(tuple(item for item in keys.items() if item[0].casefold() in named), time, zone)
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=65_536)
 def _span_of(keys: tuple[tuple[str, str | None], ...], time: TimeColumn, zone: tzinfo) -> Span:
     try:
         return time.span(dict(keys), zone)
