@@ -14,7 +14,7 @@ from tablewatch.checks.fields import HostPort, Model
 from tablewatch.checks.types.registry import CHECKS
 from tablewatch.monitor.alerts.receivers.receiver import Receiver
 from tablewatch.monitor.alerts.receivers.registry import RECEIVERS
-from tablewatch.monitor.config.model import Config
+from tablewatch.monitor.config.daemon import DaemonConfig
 from tablewatch.monitor.engines.registry import SOURCES
 from tablewatch.monitor.engines.source import Source
 
@@ -91,7 +91,10 @@ def variant_rows(variants, base):
 
 def with_current_tables(page):
     tables = {
-        "Section": [row("The file", keys_of(Config)), *nested_rows("", keys_of(Config))],
+        "Section": [
+            row("The file", keys_of(DaemonConfig)),
+            *nested_rows("", keys_of(DaemonConfig)),
+        ],
         "Check": variant_rows(CHECKS, Check),
         "Source": variant_rows(SOURCES, Source),
         "Receiver": variant_rows(RECEIVERS, Receiver),

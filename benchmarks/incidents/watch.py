@@ -13,7 +13,8 @@ from tablewatch.monitor.alerts import ledger
 from tablewatch.monitor.alerts.messages import Message
 from tablewatch.monitor.alerts.service import Alerts
 from tablewatch.monitor.cli.main import cli
-from tablewatch.monitor.commands.session import Session, open_session
+from tablewatch.monitor.commands.session import Session, session_of
+from tablewatch.monitor.config import loader as configuration
 from tablewatch.monitor.daemon.losses import SECOND_LOOK, DoubtedLosses
 from tablewatch.monitor.discovery.tables import watched
 from tablewatch.monitor.engines.layout import Piece
@@ -81,7 +82,7 @@ def watching(
     warehouse: Warehouse, rereads: bool = False, checked: Sequence[str] = ()
 ) -> Iterator[Watch]:
     config, at = warehouse.path.with_name(CONFIG), warehouse.now.replace(tzinfo=UTC)
-    with open_session(config, at, sends_alerts=True) as session:
+    with session_of(configuration.load(config), at) as session:
         if not rereads:
             _tell_of_writes(session.runner.engines.get("warehouse"), warehouse)
         watch = Watch(session, warehouse, checked or list(session.runner.tables))

@@ -9,7 +9,8 @@ from tablewatch.monitor.cli.options import now
 from tablewatch.monitor.cli.output import show_results
 from tablewatch.monitor.cli.run import listen_option, log_format_option, serve
 from tablewatch.monitor.commands.demo import warehouse as demo
-from tablewatch.monitor.commands.session import open_session
+from tablewatch.monitor.commands.session import session_of
+from tablewatch.monitor.config import loader as configuration
 from tablewatch.monitor.daemon.logs import log_errors
 
 _LOAD_SECONDS = 300
@@ -32,11 +33,12 @@ def command(folder: Path, listen: HostPort | None, log_format: str, once: bool) 
     at = now()
     path = demo.prepare(folder, at)
     click.echo(f"Built a warehouse with five planted faults. Its configuration is {path}\n")
-    with open_session(path, at) as session:
+    config = configuration.load(path)
+    with session_of(config, at) as session:
         show_results(session.runner.run(session.select([]), at))
     if not once:
         click.echo("\nNew rows arrive every 5 minutes. What you repair stays repaired.")
-        click.echo(f"Watching. Open http://{listen or session.config.listen}; Ctrl-C stops.\n")
+        click.echo(f"Watching. Open http://{listen or config.listen}; Ctrl-C stops.\n")
         threading.Thread(target=_keep_loading, args=[folder], daemon=True).start()
         serve(path, listen, None, log_format)
 

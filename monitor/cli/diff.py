@@ -18,7 +18,8 @@ from tablewatch.monitor.commands.diff.difference import Difference
 from tablewatch.monitor.commands.diff.notice import Notice
 from tablewatch.monitor.commands.diff.sides import find_pair
 from tablewatch.monitor.commands.diff.statements import Tolerance
-from tablewatch.monitor.commands.session import open_session
+from tablewatch.monitor.commands.session import session_of
+from tablewatch.monitor.config import loader as configuration
 
 _MOST_PARTITIONS_SHOWN = 31
 
@@ -78,10 +79,12 @@ def command(
     """Compare two tables. Exits with 1 if they differ."""
     at = now()
     keys, ignored = ([name for listed in option for name in listed] for option in (key, ignore))
-    with open_session(config_path, at, needs_tables=False, sends_alerts=notify) as session:
-        pair = find_pair((a, b), source, session.runner.tables, session.config.sources)
+    whole = configuration.load(config_path, needs_tables=False) if notify else None
+    config = whole or configuration.load_for_checks(config_path, needs_tables=False)
+    with session_of(config, at) as session:
+        pair = find_pair((a, b), source, session.runner.tables, config.sources)
         request = Request(pair, keys, ignored, tolerance, first, last, where)
-        notice = Notice(session.config.alerts, pair.template) if notify else None
+        notice = Notice(whole.alerts, pair.template) if whole else None
         with progress("Comparing", 1) as advance:
             engines = [session.runner.engines.get(each) for each in pair.sources]
             difference = compare(engines, request, at, advance)

@@ -2,7 +2,7 @@ import json
 
 import click
 
-from tablewatch.monitor.config.model import json_schema
+from tablewatch.monitor.config.daemon import json_schema
 
 
 @click.command()

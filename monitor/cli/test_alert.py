@@ -9,7 +9,8 @@ from tablewatch.monitor.alerts.lineage import Lineage
 from tablewatch.monitor.alerts.messages import PREVIEW
 from tablewatch.monitor.alerts.writer import Writer
 from tablewatch.monitor.cli.options import config_option, now
-from tablewatch.monitor.commands.session import open_session
+from tablewatch.monitor.commands.session import session_of
+from tablewatch.monitor.config import loader as configuration
 from tablewatch.monitor.model.errors import UserError
 
 
@@ -29,9 +30,10 @@ def command(name: str, severity: str, config_path: Path) -> None:
     Exits with 1 if it did not arrive everywhere.
     """
     at = now()
-    with open_session(config_path, at, sends_alerts=True) as session:
+    config = configuration.load(config_path)
+    with session_of(config, at) as session:
         table = session.table(name)
-    settings = session.config.alerts.served_at(session.config.listen)
+    settings = config.alerts.served_at(config.listen)
     if settings.all_receivers.keys() == {PREVIEW}:
         raise UserError('there is nowhere to send it: set "alerts.slack" or "alerts.receivers"')
     status = Status(severity)

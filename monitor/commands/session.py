@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -41,7 +41,7 @@ class Session:
 
 def open_store(path: Path) -> closing[Store]:
     """For a command that reads no table."""
-    return store_of(configuration.load(path, sends_alerts=False))
+    return store_of(configuration.load_for_checks(path))
 
 
 def store_of(config: Config) -> closing[Store]:
@@ -49,17 +49,20 @@ def store_of(config: Config) -> closing[Store]:
     return closing(Store(os.environ.get("TABLEWATCH_STATE") or config.state))
 
 
-@contextmanager
 def open_session(
     path: Path,
     at: datetime,
     needs_tables: bool = True,
-    sends_alerts: bool = False,
     records: bool = True,
     manifests: "ManifestReader | None" = None,
-) -> Iterator[Session]:
+) -> AbstractContextManager[Session]:
+    """For a command that sends no alerts."""
+    return session_of(configuration.load_for_checks(path, needs_tables, manifests), at, records)
+
+
+@contextmanager
+def session_of(config: Config, at: datetime, records: bool = True) -> Iterator[Session]:
     """Unless it `records`, the session works on a scratch copy of the store."""
-    config = configuration.load(path, needs_tables, sends_alerts, manifests)
     with store_of(config) as real, nullcontext(real) if records else scratch.copy_of(real) as store:
         runner = Runner(config.sources, store)
         try:

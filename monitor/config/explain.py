@@ -10,7 +10,6 @@ from pydantic_core import ErrorDetails
 from tablewatch.checks.fields import keyword
 from tablewatch.checks.types.registry import CHECKS
 from tablewatch.checks.wording import suggestion
-from tablewatch.monitor.alerts.receivers.registry import RECEIVERS
 from tablewatch.monitor.config.document import NO_VALUE, Mapping, Place, Problem, Sequence, key_path
 from tablewatch.monitor.engines.registry import SOURCES
 
@@ -78,6 +77,8 @@ def _child(node: Any, step: Any) -> Any:
 
 def _model_of(owner: type[BaseModel], step: str | int, node: Any) -> type[BaseModel]:
     """The model that reads `node`, which stands under `step` in `owner`."""
+    from tablewatch.monitor.alerts.receivers.registry import RECEIVERS  # slow to load
+
     type_ = keyword(node.get("type")) if isinstance(node, dict) else None
     for variants in (CHECKS, SOURCES, RECEIVERS):
         if isinstance(type_, str) and type_ in variants.paths:

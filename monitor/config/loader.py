@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import ValidationError
 
@@ -18,8 +18,11 @@ from tablewatch.monitor.engines.source import Source
 from tablewatch.monitor.model.errors import UserError
 
 if TYPE_CHECKING:
+    from tablewatch.monitor.config.daemon import DaemonConfig
     from tablewatch.monitor.config.dbt_projects import DbtEntry
     from tablewatch.monitor.dbt.manifest_reader import ManifestReader
+
+C = TypeVar("C", bound=Config)
 
 MAX_FILES = 20_000
 _MOST_SHOWN = 100
@@ -53,11 +56,29 @@ def files(path: Path) -> list[Path]:
 
 
 def load(
-    path: Path,
-    needs_tables: bool = True,
-    sends_alerts: bool = True,
-    manifests: "ManifestReader | None" = None,
+    path: Path, needs_tables: bool = True, manifests: "ManifestReader | None" = None
+) -> "DaemonConfig":
+    return _read(path, manifests).finish(_whole_model(), path, needs_tables)
+
+
+def load_for_checks(
+    path: Path, needs_tables: bool = True, manifests: "ManifestReader | None" = None
 ) -> Config:
+    """For a command that sends no alerts, and so does not need the daemon's secrets to be set."""
+    loader = _read(path, manifests)
+    loader.drop_if_unreadable("alerts")
+    loader.drop_if_unreadable("auth")
+    has_more = loader.settings.keys() - {*Config.model_fields, "defaults"}
+    return loader.finish(_whole_model() if has_more else Config, path, needs_tables)
+
+
+def _whole_model() -> "type[DaemonConfig]":
+    from tablewatch.monitor.config.daemon import DaemonConfig
+
+    return DaemonConfig
+
+
+def _read(path: Path, manifests: "ManifestReader | None") -> "_Loader":
     if not path.exists():
         raise ConfigError([f"{path}: no such file; {_advice_on_missing(path)}"])
     if path.is_dir() and (path / "dbt_project.yml").exists():
@@ -69,13 +90,7 @@ def load(
     loader = _Loader(manifests)
     for file in paths:
         loader.add(file)
-    if not sends_alerts:  # such a command does not need the daemon's secrets to be set
-        loader.drop_if_unreadable("alerts")
-        loader.drop_if_unreadable("auth")
-    config = loader.finish(path, needs_tables)
-    if config is None or loader.problems:
-        raise ConfigError(loader.report())
-    return config
+    return loader
 
 
 def _advice_on_missing(path: Path) -> str:
@@ -123,9 +138,13 @@ class _Loader(Reader):
             self.problems = others
             self.settings.pop(key, None)
 
-    def finish(self, path: Path, needs_tables: bool) -> Config | None:
-        if not self.complete:
-            return None
+    def finish(self, model: type[C], path: Path, needs_tables: bool) -> C:
+        config = self._config(model, path, needs_tables) if self.complete else None
+        if config is None or self.problems:
+            raise ConfigError(self._report())
+        return config
+
+    def _config(self, model: type[C], path: Path, needs_tables: bool) -> C | None:
         top = Place(str(path), 0)
         needs_tables &= not self.settings.get("dbt")
         if not needs_tables <= len(self.tables) <= MAX_TABLES and "tables" not in self.settings:
@@ -139,22 +158,25 @@ class _Loader(Reader):
         state = self.settings.places.get("state")
         folder = Path(state.file).parent if state else path if path.is_dir() else path.parent
         try:
-            config = Config.model_validate(self.settings, context=folder.absolute())
+            config = model.model_validate(self.settings, context=folder.absolute())
         except ValidationError as error:
-            self.problems += explain(error, Config, self.settings, top, [])
+            self.problems += explain(error, model, self.settings, top, [])
             return None
-        for namespace, source in config.events.namespaces.items():
-            if source not in sources:
-                place = self.settings["events"]["namespaces"].places[namespace]
-                message = f'unknown source "{source}"{suggestion(source, sources)}'
-                self._refuse(place, "events.namespaces", message)
+        self._refuse_unknown_namespaces()
         dbt = {
             "dbt": tuple(each.settings for each in projects),
             "dbt_reports": tuple(each.project.report for each in projects),
         }
         return config.model_copy(update={"sources": sources, "tables": tables, **dbt})
 
-    def report(self) -> list[str]:
+    def _refuse_unknown_namespaces(self) -> None:
+        namespaces = self.settings.get("events", {}).get("namespaces", {})
+        for namespace in namespaces:
+            if (source := str(namespaces[namespace])) not in self.sources:
+                message = f'unknown source "{source}"{suggestion(source, self.sources)}'
+                self._refuse(namespaces.places[namespace], "events.namespaces", message)
+
+    def _report(self) -> list[str]:
         # A fault in `defaults` comes up once for each table, always on the same line.
         unique: dict[tuple[Place, str], Problem] = {}
         for problem in self.problems:

@@ -7,7 +7,7 @@ from functools import partial
 
 from tablewatch.checks.table import Table
 from tablewatch.checks.wording import count
-from tablewatch.monitor.config.model import Config
+from tablewatch.monitor.config.daemon import DaemonConfig
 from tablewatch.monitor.daemon.dispatcher import Dispatcher
 from tablewatch.monitor.daemon.logs import log, log_errors
 from tablewatch.monitor.daemon.schedule import Group, Task, Trigger
@@ -27,7 +27,7 @@ class Curator:
         runner: Runner,
         dispatcher: Dispatcher,
         clock: Callable[[], datetime],
-        changed: Callable[[Config, dict[str, Table]], None],
+        changed: Callable[[DaemonConfig, dict[str, Table]], None],
     ) -> None:
         """`changed` is called by one thread at a time, and not after `close`."""
         self._runner, self._dispatcher, self._clock = runner, dispatcher, clock
@@ -39,7 +39,7 @@ class Curator:
         # The scheduler's lock is taken under this one, so no scheduled task may take this one.
         self._lock = threading.Lock()
 
-    def configure(self, config: Config) -> None:
+    def configure(self, config: DaemonConfig) -> None:
         """Changes nothing if the store cannot be read."""
         found = discoveries(config.tables, self._runner.store)
         tables = watched(found)

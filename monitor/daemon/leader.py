@@ -12,7 +12,7 @@ from typing import Any
 
 from tablewatch.checks.table import Table
 from tablewatch.monitor.alerts.service import Alerts
-from tablewatch.monitor.config.model import Config
+from tablewatch.monitor.config.daemon import DaemonConfig
 from tablewatch.monitor.daemon.curator import Curator
 from tablewatch.monitor.daemon.dispatcher import Dispatcher
 from tablewatch.monitor.daemon.inbox_reader import InboxReader
@@ -54,7 +54,7 @@ class Leader:
 
     def __init__(
         self,
-        config: Config,
+        config: DaemonConfig,
         store: Store,
         lease: Lease,
         metrics: Metrics,
@@ -114,7 +114,7 @@ class Leader:
             leader=True,
         )
 
-    def step(self, config: Config) -> None:
+    def step(self, config: DaemonConfig) -> None:
         """Called every second, so a reload that met a store that was down is tried again."""
         self._sockets.follow(config.alerts.all_receivers.values())
         self._dispatcher.report_hangs()
@@ -165,7 +165,7 @@ class Leader:
         self._runner.engines.cancel()
         self._readiness.engines.cancel()
 
-    def _watch(self, config: Config, tables: dict[str, Table]) -> None:
+    def _watch(self, config: DaemonConfig, tables: dict[str, Table]) -> None:
         """Runs the tables that are new or changed. The others keep their turns."""
         tables = self._pipeline.watch(config.events, config.sources, tables)
         old, new = self._watchlist, self._watchlist.followed_by(config, tables)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tablewatch.checks.fields import HostPort
 from tablewatch.checks.wording import printable
 from tablewatch.monitor.config import loader as configuration
-from tablewatch.monitor.config.model import Config
+from tablewatch.monitor.config.daemon import DaemonConfig
 from tablewatch.monitor.daemon import systemd
 from tablewatch.monitor.daemon.logs import log
 from tablewatch.monitor.dbt.manifest_reader import ManifestReader
@@ -62,7 +62,7 @@ class Reloader:
         self.config, self.errors = config, []
         log.info("reloaded %s", self._path)
 
-    def _load(self) -> Config:
+    def _load(self) -> DaemonConfig:
         started = time.monotonic()
         config = configuration.load(self._path, manifests=self._reader)
         self.load_seconds = time.monotonic() - started

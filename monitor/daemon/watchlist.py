@@ -4,20 +4,20 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from tablewatch.checks.table import Table
-from tablewatch.monitor.config.model import Config
+from tablewatch.monitor.config.daemon import DaemonConfig
 
 
 @dataclass(frozen=True)
 class Watchlist:
     """A snapshot of the configuration and its tables. A change makes the next generation."""
 
-    config: Config
+    config: DaemonConfig
     tables: Mapping[str, Table] = field(default_factory=dict)
     generation: int = 0
     changed_in: Mapping[str, int] = field(default_factory=dict)
     """The generation in which each table, or its source, last changed."""
 
-    def followed_by(self, config: Config, tables: Mapping[str, Table]) -> "Watchlist":
+    def followed_by(self, config: DaemonConfig, tables: Mapping[str, Table]) -> "Watchlist":
         before, generation = self.config.sources, self.generation + 1
         unmoved = {name for name, source in config.sources.items() if before.get(name) == source}
         current, changed_in = dict(tables), dict.fromkeys(tables, generation)

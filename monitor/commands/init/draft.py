@@ -26,7 +26,7 @@ _HEADER = """\
 
 
 def load(path: Path) -> Config:
-    return loader.load(path, needs_tables=False, sends_alerts=False)
+    return loader.load_for_checks(path, needs_tables=False)
 
 
 class Draft:

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tablewatch.monitor.commands.session import open_session
+from tablewatch.monitor.commands.session import session_of
+from tablewatch.monitor.config import loader
 from tablewatch.monitor.events import jobs
 from tablewatch.monitor.events.lineage import with_links
 from tablewatch.monitor.events.openlineage import Event
@@ -79,7 +80,8 @@ def rig(tmp_path):
         connection.execute("CREATE TABLE raw AS FROM orders")
     checks = ["zero_rows", "freshness", {"type": "row_count", "min": 5}]
     project = Project(tmp_path, {"type": "duckdb", "path": str(path)})
-    with open_session(project.configure(ORDERS | {"checks": checks}, "raw").path, START) as session:
+    config = loader.load(project.configure(ORDERS | {"checks": checks}, "raw").path)
+    with session_of(config, START) as session:
         rig = Rig(session, path)
         rig.tables()
         assert rig.statuses() == {"pass"}
