@@ -33,7 +33,7 @@ class ColumnError(ValueError):
     """A column is absent, or cannot do what a check asks of it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Field:
     """A column, or a member of a nested one."""
 

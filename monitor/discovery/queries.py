@@ -55,8 +55,8 @@ def hashed_sample(
     dialect, values = table_sql.dialect, map(table_sql.groupable, map(names.join, columns))
     hashes = (terms.fill(dialect.hash(["x"]), dialect, x=value) for value in values)
     select = table_sql.rows([ALL], [where] if where else []).limit(rows)
-    select = select.select(*(each.as_(f"c{n}") for n, each in enumerate([tick, *hashes])))
-    return terms.render(select, table_sql.dialect)
+    named = (each.as_(f"c{n}", copy=False) for n, each in enumerate([tick, *hashes]))
+    return terms.render(select.select(*named, copy=False), table_sql.dialect)
 
 
 def _ticks(table_sql: TableSql, step: timedelta) -> exp.Expr:

@@ -73,7 +73,7 @@ class EmbeddedReader(Reader):
             for batch in packed(sizes, _SMALL_ROWS, _MOST_TABLES_PER_STATEMENT)
         ]
         self._ahead.clear()
-        self._embedded.spread(self._read_together, batches)
+        self._embedded.spread(self._read_together, batches, lean=True)
         self._embedded.allow(*self._embedded.limits)
 
     def _read_together(self, queries: list[str]) -> None:

@@ -12,7 +12,7 @@ from tablewatch.checks.arrival.timetable import Timetable
 from tablewatch.checks.calendar import DuePartitions
 from tablewatch.checks.table import Table, TableId
 from tablewatch.monitor.engines.engine import Engine, Layouts
-from tablewatch.monitor.engines.layout import Layout
+from tablewatch.monitor.engines.layout import Layout, digest
 from tablewatch.monitor.model.errors import SourceError
 from tablewatch.monitor.model.runs import Cost
 from tablewatch.monitor.runner import describing
@@ -110,7 +110,7 @@ class Batch:
             (due.newest, due.expired, due.single),
             timetable is not None and self.at < timetable.holds_until,
             None if table.partition else self.at.astimezone(table.timezone).date(),
-            self.acceptances.get(table.id, ()),
+            digest(*self.acceptances.get(table.id, ())),
             {
                 name: parent.fingerprint if isinstance(parent, Parent) else None
                 for name, parent in self.parents(table, parents).items()

@@ -12,7 +12,6 @@ from tablewatch.monitor.model.errors import Asleep, Busy, SourceError, Unreachab
 from tablewatch.monitor.model.runs import Cost, Run
 from tablewatch.monitor.runner.binding import facts_for
 from tablewatch.monitor.runner.judgement import judge, result_of
-from tablewatch.monitor.store.accepted import Acceptance
 from tablewatch.monitor.store.records import Record
 
 _VANISHED = Verdict(
@@ -31,7 +30,8 @@ class Basis(NamedTuple):
     """False again once it has run out: it reaches no further than the partition that is open."""
     day: date | None
     """A table with no partitions adds each day's count to its own history."""
-    accepted: tuple[Acceptance, ...]
+    accepted: str
+    """A digest of what people have accepted."""
     parents: dict[str, str | None]
     """The fingerprint of each table in which its keys are looked up."""
 
