@@ -14,9 +14,12 @@ from tablewatch.monitor.discovery.inferred import Inferred
 from tablewatch.monitor.discovery.study import Study
 from tablewatch.monitor.engines.engine import Engine
 from tablewatch.monitor.engines.layout import Layout
+from tablewatch.monitor.engines.packing import packed
 from tablewatch.monitor.engines.server.trust import HUGE_ROWS
 from tablewatch.monitor.model.errors import SourceError, Unreachable
 
+_MOST_ROWS_HELD = 500_000
+"""Of the samples that are read ahead, and wait in memory for their turn."""
 _STABLE_KEY = "document_id"
 _DUE_AFTER = {"hour": "2h", "day": "6h", "week": "1d", "month": "2d"}
 _ARRIVAL_NAME = r"(submission|loaded|ingested|received|inserted|event)(_\w+)?|timestamp|ts"
@@ -101,9 +104,10 @@ def _learn_from_data(studies: Sequence[Study], at: datetime) -> None:
         return
     from tablewatch.monitor.discovery import keys, last_load, likeness, replay, totals
 
-    keyless = [study for study in studies if not study.inferred.check("duplicates")]
-    _read_ahead(keyless, keys.sample_sql)
-    _each(keyless, keys.find_key)
+    keyless = {s: s.layout.size or 0 for s in studies if not s.inferred.check("duplicates")}
+    for some in packed(keyless, _MOST_ROWS_HELD):
+        _read_ahead(some, keys.sample_sql)
+        _each(some, keys.find_key)
     _each(studies, lambda study: likeness.take_likeness(study, at))
     _each(studies, lambda study: last_load.note_last_load(study, at))
     _each(studies, totals.note_totals)

@@ -4,10 +4,11 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import cached_property
 from hashlib import blake2b
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from tablewatch.checks.arrival.measures import Load
 from tablewatch.checks.evidence import Facts
@@ -18,6 +19,10 @@ from tablewatch.checks.table import TableKind
 
 if TYPE_CHECKING:
     from tablewatch.monitor.sql.table_sql import Condition
+
+
+_SALTS: WeakKeyDictionary[Schema, str] = WeakKeyDictionary()
+"""A schema outlasts its layouts, which are made anew at each pass."""
 
 
 def digest(*parts: object) -> str:
@@ -134,7 +139,9 @@ class Layout:
 
     @cached_property
     def _salt(self) -> str:
-        return _schema_digest(self.facts.schema)
+        if (schema := self.facts.schema) not in _SALTS:
+            _SALTS[schema] = digest(schema.fields)
+        return _SALTS[schema]
 
     @cached_property
     def _fingerprints(self) -> dict[Span, str | None]:
@@ -169,8 +176,3 @@ class _PieceIndex:
         if span.start == BEGINNING:  # where undated rows lie
             found += (piece for piece in self.bounded[last:] if not piece.whole)
         return found
-
-
-@lru_cache(maxsize=4_096)
-def _schema_digest(schema: Schema) -> str:
-    return digest(schema.fields)
