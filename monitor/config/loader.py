@@ -68,12 +68,12 @@ def load_for_checks(
     loader = _read(path, manifests)
     loader.drop_if_unreadable("alerts")
     loader.drop_if_unreadable("auth")
-    has_more = loader.settings.keys() - {*Config.model_fields, "defaults"}
-    return loader.finish(_whole_model() if has_more else Config, path, needs_tables)
+    other_keys = loader.settings.keys() - {*Config.model_fields, "defaults"}  # still validated
+    return loader.finish(_whole_model() if other_keys else Config, path, needs_tables)
 
 
 def _whole_model() -> "type[DaemonConfig]":
-    from tablewatch.monitor.config.daemon import DaemonConfig
+    from tablewatch.monitor.config.daemon import DaemonConfig  # slow to load
 
     return DaemonConfig
 

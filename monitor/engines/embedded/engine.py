@@ -6,7 +6,7 @@ DuckDB and sqlglot are imported only where they are used: unchanged tables need 
 import re
 import threading
 from abc import abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from functools import partial
@@ -16,6 +16,7 @@ from weakref import WeakSet
 
 from tablewatch.checks.table import Table
 from tablewatch.monitor.engines.embedded.limits import Limits, spill_share
+from tablewatch.monitor.engines.embedded.narrowings import Narrowings
 from tablewatch.monitor.engines.embedded.settings import EmbeddedSource
 from tablewatch.monitor.engines.engine import Advance, Costs, Engine, Layouts, Row, without_values
 from tablewatch.monitor.engines.layout import Layout
@@ -55,8 +56,7 @@ class EmbeddedEngine(Engine[S]):
         self._opened, self._depth = ExitStack(), 0
         self.limits = self._allowed = Limits(1, source.memory_limit)
         """The most that it may use. Known once it has connected."""
-        self.narrowings: dict[Hashable, str] = {}
-        """Conditions that keep every repeated key of a span, for the follow-ups of this pass."""
+        self.narrowings = Narrowings()
         self._keepers: set[object] = set()
         self._running: set[Connection] = set()
         self._cancelled = False
@@ -105,7 +105,7 @@ class EmbeddedEngine(Engine[S]):
             if not self._depth:
                 self._connection = None
                 self._opened.close()
-                self.narrowings.clear()
+                self.narrowings = Narrowings()
 
     def _open(self) -> Connection:
         with ExitStack() as opened:

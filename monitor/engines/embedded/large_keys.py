@@ -1,6 +1,5 @@
 """Screens the keys of a large table, a few partitions at a time, by sorting their hashes."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -31,7 +30,6 @@ _ROWS_PER_OPENING = 10_000
 """With fewer in the average file, opening it a second time costs more than sorting saves."""
 
 Chunk = tuple[Span, ...]
-
 Suspect = tuple[Repeats, Chunk]
 
 
@@ -42,7 +40,11 @@ def measure_large(engine: EmbeddedEngine[Any], scan: Scan, advance: Advance) -> 
         advance(1)
         return result
     keyed = Repeats.among(scan.needs)
-    narrowed = _narrowed_comparisons(engine, scan)
+    narrowed = {
+        comparison: cheaper
+        for comparison in Differences.among(scan.needs)
+        if (cheaper := engine.narrowings.applied_to(scan, comparison))
+    }
     plain = {m: spans for m, spans in scan.needs.items() if m not in keyed and m not in narrowed}
     known = {measure: _counts_in_metadata(scan, measure) for measure in keyed}
     for measure in keyed:
@@ -70,24 +72,6 @@ def measure_large(engine: EmbeddedEngine[Any], scan: Scan, advance: Advance) -> 
     if not keyed:
         advance(1)
     return result
-
-
-def _narrowed_comparisons(
-    engine: EmbeddedEngine[Any], scan: Scan
-) -> dict[Measure[Any], Differences]:
-    """Those whose repeated hashes this pass has listed, each on only the rows that have one."""
-    narrowed: dict[Measure[Any], Differences] = {}
-    for measure in Differences.among(scan.needs):
-        places = (_place(scan, measure.repeats, span) for span in scan.needs[measure])
-        conditions = {engine.narrowings.get(place, "") for place in places}
-        if all(conditions):
-            either = " OR ".join(sorted(conditions))
-            narrowed[measure] = replace(measure, filters=(*measure.filters, either))
-    return narrowed
-
-
-def _place(scan: Scan, measure: Repeats, span: Span) -> Hashable:
-    return scan.table.id, measure, span, scan.layout.fingerprint_of(span)
 
 
 def _read_as(
@@ -218,6 +202,5 @@ def _screen(
         return measure, spans
     listed = ", ".join(map(str, set((repeated - tags).tolist())))
     narrowing = f"{terms.render(short, table_sql.dialect)} IN ({listed})"
-    for span in filter(scan.layout.fingerprint_of, spans):  # a view's rows may change meanwhile
-        engine.narrowings[_place(scan, measure, span)] = narrowing
+    engine.narrowings.note(scan, measure, spans, narrowing)
     return replace(measure, filters=(*measure.filters, narrowing)), spans

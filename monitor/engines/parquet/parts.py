@@ -20,7 +20,7 @@ _FILES_PER_PART = 500
 
 
 def unmeasured(engine: Engine[Any], scan: Scan, result: ScanResult) -> Iterator[Scan]:
-    """What `result` lacks, in one part for each set of types that its spans need.
+    """What `result` lacks, in separate parts for each set of types that its spans need.
 
     A type that is shared with other spans would round some values, or make them collide.
     """
@@ -64,5 +64,6 @@ def _by_files(scan: Scan, layout: ParquetLayout) -> Iterator[Scan]:
         return
     wanted = {measure: set(own) for measure, own in scan.needs.items()}
     for group in groups:
-        needs = {m: some for m in wanted if (some := tuple(s for s in group if s in wanted[m]))}
+        shares = {measure: own.intersection(group) for measure, own in wanted.items()}
+        needs = {measure: tuple(sorted(share)) for measure, share in shares.items() if share}
         yield replace(scan, needs=needs, layout=layout.only(group))
