@@ -17,10 +17,11 @@ class Suspect(NamedTuple):
     """Its status's: the lower, the worse."""
     symptoms: tuple[Symptom, ...]
     confined: bool
+    adds_rows: bool
 
     @classmethod
     def of(cls, fault: Fault) -> "Suspect":
-        return cls(fault.status.rank, fault.symptoms or (), fault.confined)
+        return cls(fault.status.rank, fault.symptoms or (), fault.confined, fault.effect == "more")
 
     def shares(self, symptoms: Iterable[Symptom]) -> bool:
         return any(own.is_same_as(other) for other in symptoms for own in self.symptoms)
@@ -28,6 +29,8 @@ class Suspect(NamedTuple):
     def may_cause(self, fault: Fault, symptoms: list[Symptom]) -> bool:
         """A fault in some columns does not spread to others, and none grows worse by spreading."""
         if self.rank > fault.status.rank:
+            return False
+        if self.adds_rows and fault.type == "references":  # a row's copy finds the same parent
             return False
         if not (self.confined and fault.confined and symptoms):
             return True

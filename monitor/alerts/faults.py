@@ -58,7 +58,9 @@ def _with_symptoms(fault: Fault, result: Result, old: Fault | None) -> Fault:
     if old:
         inherited = tuple(s for s in symptoms if old.symptoms is None or s in old.inherited)
     confined = bool(symptoms) and result.type not in _OF_WHOLE_TABLES
-    fault = replace(fault, symptoms=symptoms, inherited=inherited, confined=confined)
+    fault = replace(
+        fault, type=result.type, symptoms=symptoms, inherited=inherited, confined=confined
+    )
     if old and old.effect:  # newer partitions may be sound, or not yet due
         return replace(fault, effect=old.effect, expected=old.expected)
     effect = _effect(result)

@@ -44,6 +44,8 @@ class Fault:
     """When the first load that is late should have come, by the table's habit."""
     source: str = field(default="", compare=False)
     """Its table's, by which that is told from a namesake that comes later."""
+    type: str = field(default="", compare=False)
+    """Its check's, if that has failed."""
 
     @property
     def own_symptoms(self) -> list[Symptom]:

@@ -5,7 +5,7 @@ from heapq import nlargest
 
 from tablewatch.checks.results import Status
 from tablewatch.checks.wording import count, cut, duration, listing
-from tablewatch.monitor.alerts.incident import Incident
+from tablewatch.monitor.alerts.incident import Fault, Faults, Incident
 
 _MOST_FINDINGS = 8
 _MOST_AFFECTED = 10
@@ -41,7 +41,7 @@ def summary(incident: Incident) -> str:
 def findings(incident: Incident) -> list[str]:
     """A line for each thing that is wrong with the subject. One error often stops every check."""
     checks: dict[str, list[str]] = {}
-    for fault in sorted(incident.findings.values(), key=lambda fault: fault.status.rank):
+    for fault in sorted(_worth_telling(incident.findings), key=lambda fault: fault.status.rank):
         text = fault.message
         if fault.status is Status.ERROR and not incident.of_source:
             text = f"could not check: {text}"
@@ -52,6 +52,12 @@ def findings(incident: Incident) -> list[str]:
     if (more := len(lines) - _MOST_FINDINGS) > 0:
         lines[_MOST_FINDINGS:] = [f"and {count(more, 'more check')}"]
     return lines
+
+
+def _worth_telling(faults: Faults) -> list[Fault]:
+    """dbt's two limits are two checks. Past the graver, the lesser would only repeat it."""
+    lesser = {f"{check}_warn" for check, fault in faults.items() if fault.status is Status.FAIL}
+    return [f for f in faults.values() if not (f.check in lesser and f.status is Status.WARN)]
 
 
 def ending(incident: Incident) -> Sequence[str]:

@@ -111,3 +111,34 @@ def test_faults_stored_without_findings_are_not_announced_again(chain, slack):
     assert len(slack.calls) == 1
     report(chain, "raw", "not_null", found(NO_EMAIL, NO_COUNTRY)).wait()
     assert "New in not_null: country (null share)." in slack.posts[-1].text
+
+
+@pytest.mark.parametrize(
+    ("above", "incidents"),
+    [
+        (("duplicates", {}), 2),
+        (("row_count", {"low": 0, "high": 0}), 2),
+        (("row_count", {"low": 5, "high": 9}), 1),
+        (("references", {}), 1),
+    ],
+)
+def test_surplus_rows_upstream_explain_no_orphans(chain, above, incidents):
+    report(chain, "mart", "references", {})
+    report(chain, "raw", *above).wait()
+    assert chain.status.open_incidents == {"fail": incidents}
+
+
+def test_a_warning_is_not_told_beside_the_failure_of_its_graver_limit(chain, slack):
+    def result(check, status, message):
+        return Result("prod", "raw", check, "freshness", Status(status), 1, (), message, {})
+
+    def observe(*results):
+        chain.alerts.observe([Run(chain.tables["raw"], chain.now, results, Cost())], chain.now)
+        return chain.wait()
+
+    warning = result("freshness_warn", "warn", "over 1d old")
+    observe(result("freshness", "pass", "under 2d old"), warning)
+    assert "over 1d old" in slack.posts[-1].text
+    observe(result("freshness", "fail", "over 2d old"), warning)
+    assert "over 2d old" in slack.posts[-1].text
+    assert "over 1d old" not in slack.posts[-1].text
