@@ -8,9 +8,13 @@ from tablewatch.checks.wording import duration, moment, printable
 from tablewatch.monitor.alerts import wording
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.cli.options import config_option, format_option, now
-from tablewatch.monitor.commands.session import open_store
+from tablewatch.monitor.commands.session import store_of
+from tablewatch.monitor.config import loader as configuration
+from tablewatch.monitor.discovery.tables import discoveries, watched
+from tablewatch.monitor.store import silences
 from tablewatch.monitor.triage import incidents
 from tablewatch.monitor.triage.documents import incident_document
+from tablewatch.monitor.triage.silence import muted_ids
 
 
 @click.command()
@@ -21,25 +25,32 @@ from tablewatch.monitor.triage.documents import incident_document
 def command(id: int | None, closed_too: bool, output_format: str, config_path: Path) -> None:
     """List the open incidents, or show one with its timeline."""
     at = now()
-    with open_store(config_path) as store:
+    config = configuration.load_for_checks(config_path)
+    with store_of(config) as store:
         found = (
             incidents.listed(store, at, closed_too) if id is None else [incidents.find(store, id)]
         )
+        # The tables as they were last found, so that no source is asked.
+        tables = watched(discoveries(config.tables, store)) if silences.active(store, at) else {}
+        muted = muted_ids(store, tables, found, at)
     if output_format == "json":
-        click.echo(json.dumps({"incidents": list(map(incident_document, found))}, indent=2))
+        documents = [incident_document(each, each.id in muted) for each in found]
+        click.echo(json.dumps({"incidents": documents}, indent=2))
         return
-    lines = [_summary(each, at) for each in found] or ["No incident is open."]
+    lines = [_summary(each, each.id in muted, at) for each in found] or ["No incident is open."]
     if id is not None:
         lines += _details(found[0])
     click.echo("\n".join(map(printable, lines)))
 
 
-def _summary(incident: Incident, at: datetime) -> str:
+def _summary(incident: Incident, silenced: bool, at: datetime) -> str:
     if incident.closed_at:
         age = f"{duration(at - incident.closed_at)} ago"
     else:
         age = f"for {duration(at - incident.since)}"
     line = f"{incident.id}  {incident.subject}  {wording.summary(incident)}  {age}"
+    if silenced:
+        line += "  silenced"
     taken = incident.acknowledgement
     return f"{line}  acknowledged by {taken.author}" if taken else line
 

@@ -8,7 +8,7 @@ from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.store.silences import Silence
 
 
-def incident_document(incident: Incident) -> dict[str, Any]:
+def incident_document(incident: Incident, silenced: bool) -> dict[str, Any]:
     taken = incident.acknowledgement
     return {
         "id": incident.id,
@@ -24,6 +24,7 @@ def incident_document(incident: Incident) -> dict[str, Any]:
         "closed_at": incident.closed_at and iso(incident.closed_at),
         "acknowledged_by": taken and taken.author,
         "acknowledged_at": taken and iso(taken.at),
+        "silenced": silenced,
         "timeline": [
             {
                 "at": iso(each.at),

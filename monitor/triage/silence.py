@@ -1,15 +1,19 @@
 """Silencing tables or single checks, and ending a silence early."""
 
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from functools import partial
 
 from tablewatch.checks.table import Table
 from tablewatch.checks.wording import duration, suggestion
+from tablewatch.monitor.alerts.audience import Audience
 from tablewatch.monitor.alerts.incident import Incident
+from tablewatch.monitor.alerts.lineage import Lineage
+from tablewatch.monitor.alerts.settings import AlertSettings
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.model.selection import in_full, select
 from tablewatch.monitor.store import silences
+from tablewatch.monitor.store.database import Store
 from tablewatch.monitor.store.silences import Silence
 from tablewatch.monitor.triage import incidents
 from tablewatch.monitor.triage.responder import Responder, checked_text
@@ -69,6 +73,15 @@ def end_silences(by: Responder, tables: Mapping[str, Table], id_or_glob: str) ->
         action = by.action("unsilenced", each.scope)
         incidents.record_where(by, action, partial(bears_on, each, tables))
     return ended
+
+
+def muted_ids(
+    store: Store, tables: Mapping[str, Table], found: Iterable[Incident], now: datetime
+) -> set[int]:
+    """The incidents all of whose alerts the silences hold back."""
+    audience = Audience(AlertSettings(), Lineage(tables))
+    audience.load_silences(store, now)
+    return {incident.id for incident in found if audience.muted(incident)}
 
 
 def bears_on(silence: Silence, tables: Mapping[str, Table], incident: Incident) -> bool:

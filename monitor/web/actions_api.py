@@ -1,18 +1,19 @@
 """The API's incidents, and the actions on them."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from flask import Blueprint, Response, request
 from pydantic import Field
 
 from tablewatch.checks.fields import Duration, Model, Name
+from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.selection import select
 from tablewatch.monitor.store import silences
 from tablewatch.monitor.triage import incidents, respond
 from tablewatch.monitor.triage.accept import accept_partitions
 from tablewatch.monitor.triage.documents import incident_document, silence_document
 from tablewatch.monitor.triage.offer import accept_incident
-from tablewatch.monitor.triage.silence import end_silences, silence, silence_incident
+from tablewatch.monitor.triage.silence import end_silences, muted_ids, silence, silence_incident
 from tablewatch.monitor.web.api import answer, body, json_blueprint
 from tablewatch.monitor.web.guard import responder
 from tablewatch.monitor.web.service import Service
@@ -44,15 +45,19 @@ class _TableSilence(_Silence):
 def actions_api(service: Service) -> Blueprint:
     routes = json_blueprint("actions_api")
 
+    def documents(found: list[Incident]) -> list[dict[str, Any]]:
+        muted = muted_ids(service.store, service.tables(), found, service.clock())
+        return [incident_document(each, each.id in muted) for each in found]
+
     @routes.get("/incidents")
     def listing() -> Response:
         closed_too = request.args.get("all") in ("true", "1")
         found = incidents.listed(service.store, service.clock(), closed_too)
-        return answer({"incidents": list(map(incident_document, found))})
+        return answer({"incidents": documents(found)})
 
     @routes.get("/incidents/<int:id>")
     def incident(id: int) -> Response:
-        return answer(incident_document(incidents.find(service.store, id)))
+        return answer(documents([incidents.find(service.store, id)])[0])
 
     @routes.post("/incidents/<int:id>/<any(ack, note, silence, accept, recheck):action>")
     def act(id: int, action: str) -> Response:

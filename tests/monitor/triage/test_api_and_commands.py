@@ -1,6 +1,7 @@
 import json
 from base64 import b64encode
 
+import duckdb
 import pytest
 
 from tablewatch.monitor.store import inbox
@@ -41,8 +42,10 @@ def test_tables_are_silenced_and_accepted_by_glob(client):
     asked = {"table": "*", "for": "1h", "reason": "backfill"}
     made = client.post("/api/silences", json=asked, headers=ADA).json
     assert client.get("/api/silences").json == {"silences": [made]}
+    assert client.get("/api/incidents/1").json["silenced"] is True
     assert client.delete(f"/api/silences/{made['id']}").status_code == 401
     assert client.delete(f"/api/silences/{made['id']}", headers=ADA).json == made
+    assert client.get("/api/incidents/1").json["silenced"] is False
     asked = {"table": "*", "partitions": [f"{DAY}..{DAY}"], "reason": "shut"}
     answer = client.post("/api/accept", json=asked, headers=ADA).json
     assert answer["accepted"] == {"a": [DAY], "b": [DAY]}
@@ -107,3 +110,18 @@ def test_the_commands_work_with_no_daemon_running(tmp_path):
     assert listed["acknowledged_by"] == "ada"
     missing = project.invoke("ack", "7")
     assert (missing.exit_code, "no incident 7" in missing.output) == (2, True)
+
+
+def test_the_list_says_which_incidents_are_silenced(tmp_path):
+    rota = Rota(str(tmp_path / "state.db")).watch("main.a", "main.b")
+    rota.report("fail", "main.a").report("fail", "main.b").store.close()
+    with duckdb.connect(tmp_path / "w.duckdb") as connection:
+        connection.execute("CREATE TABLE a (n INT); CREATE TABLE b (n INT)")
+    project = Project(tmp_path, {"type": "duckdb", "path": "w.duckdb"})
+    project.configure({"name": "*"}, state="state.db")
+    assert project.invoke("silence", "*.b", "--for", "1h", "--reason", "backfill").exit_code == 0
+    (tmp_path / "w.duckdb").unlink()  # the list asks no source
+    lines = project.invoke("incidents").output.splitlines()
+    assert [line.endswith("  silenced") for line in lines] == [False, True]
+    listed = json.loads(project.invoke("incidents", "--format", "json").output)["incidents"]
+    assert [each["silenced"] for each in listed] == [False, True]
