@@ -181,6 +181,18 @@ def test_an_upstream_table_need_not_be_watched_but_validate_says_so(load):
     assert '"s.cafe" is not a watched table (did you mean "s.café"?)' in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("entry", "ending"),
+    [
+        ("{name: t, checks: [row_count]}", " 1 check"),
+        ("{name: '*'}", " checks, before any that are inferred"),
+    ],
+)
+def test_validate_says_when_its_count_of_checks_may_grow(load, entry, ending):
+    load(f"{SOURCE}tables:\n- {entry}\n")
+    assert CliRunner().invoke(cli, ["validate"]).stdout.rstrip().endswith(ending)
+
+
 def test_a_glob_may_stand_once_for_each_source(load, problems):
     two = SOURCE + "  x: {type: parquet, path: x}\ntables:\n- {name: '*', source: w}\n"
     assert len(load(two + "- {name: '*', source: x}\n").tables) == 2
