@@ -203,12 +203,17 @@ class Reader:
         return _VARIABLE.sub(replace, text)
 
 
-def _variable(name: str, place: Place) -> str | None:
-    """From the environment, or else from the credentials that systemd passes as files."""
+def credential_file(name: str) -> Path | None:
+    """The file in which systemd passes a credential, if it has loaded one of that name."""
     folder = os.environ.get("CREDENTIALS_DIRECTORY")
-    if name not in os.environ and folder and Path(folder, name).is_file():
+    return Path(folder, name) if folder and Path(folder, name).is_file() else None
+
+
+def _variable(name: str, place: Place) -> str | None:
+    """From the environment, or else from a credential."""
+    if name not in os.environ and (file := credential_file(name)):
         try:
-            return Path(folder, name).read_text(encoding="utf-8-sig").strip()
+            return file.read_text(encoding="utf-8-sig").strip()
         except UnicodeDecodeError:
             message = f"the credential {name} is not UTF-8 text: save it as UTF-8"
             raise Unreadable(place.line, message) from None

@@ -4,6 +4,8 @@ import os
 import re
 from urllib.parse import unquote
 
+from tablewatch.monitor.config.document import credential_file
+
 DATABASE_TYPES = {
     "postgresql": "postgres",
     "postgres": "postgres",
@@ -39,6 +41,6 @@ def database_settings(type_: str, url: str) -> dict[str, str]:
             os.environ[variable] = unquote(found["password"])
             url = re.sub(pattern, r"\1", url).rstrip("?&")
     settings = {"type": type_, "url": url}
-    if os.environ.get(variable):
+    if os.environ.get(variable) or credential_file(variable):
         settings["password"] = VariableReference(f"${{{variable}}}")
     return settings

@@ -52,3 +52,13 @@ def test_init_moves_a_password_to_a_variable(monkeypatch, given, written, passwo
     assert settings["url"] == f"postgresql://{written}"
     assert settings.get("password") == (password and "${PGPASSWORD}")
     assert os.environ.get("PGPASSWORD") == password
+
+
+@pytest.mark.parametrize("is_a_credential", [False, True])
+def test_init_uses_a_password_that_is_already_set(tmp_path, monkeypatch, is_a_credential):
+    (tmp_path / "PGPASSWORD").write_text("hunter2")
+    environment = (
+        {"CREDENTIALS_DIRECTORY": str(tmp_path)} if is_a_credential else {"PGPASSWORD": "hunter2"}
+    )
+    monkeypatch.setattr(os, "environ", environment)
+    assert database_settings("postgres", "postgresql://me@db/shop")["password"] == "${PGPASSWORD}"
