@@ -100,7 +100,7 @@ def _arrival() -> list[list[Panel]]:
         [
             table(
                 "Late tables",
-                "Tables with an overdue load, and how far the newest such is past its usual time.",
+                "Tables with an overdue load, and how far the oldest such is past its usual time.",
                 f"(time() - {usual} > 0) and {_STATUS} > 0",
                 _CHECK,
                 "Late by",

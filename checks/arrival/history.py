@@ -52,6 +52,13 @@ class ArrivalHistory:
         spreads = sorted(each.ended - each.began for each, _ in arrivals)
         self.in_steps = sum(spread > PAUSE for spread in spreads) > len(spreads) / 5
         """Whether a partition takes several loads, or a trickle."""
+        steps = (
+            self.offset(wall, time)
+            for wall, filling in ended.items()
+            if filling.witnessed and len(filling.loads) > 1 and (time := filling.ended)
+        )
+        self.latest_step = max(steps, default=0)
+        """The latest offset at which a pass has seen a partition get the rest of its rows."""
         self.least_spread = spreads[len(spreads) // 10] if spreads else 0
         self._earliest_end = min((each.length for each in ends), default=0)
         self._endings = self._beginnings = learn_habits(ends)

@@ -3,6 +3,7 @@
 from calendar import SATURDAY
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
+from itertools import takewhile
 from math import ceil
 from typing import NamedTuple, Self
 
@@ -59,13 +60,19 @@ class Timetable:
 
     @classmethod
     def of(cls, calendar: Calendar, fillings: Fillings, at: datetime) -> Self:
-        """`fillings` run up to the partition that `at` lies in."""
+        """`fillings` run up to the partition that `at` lies in.
+
+        It goes back to the newest that is due or, once times are learned, to the first of a gap.
+        """
         history = _history(calendar, fillings, at)
         opening = calendar.span(calendar.floor(to_wall(at, calendar.zone))).end
         coming: list[Expected] = []
         for wall in sorted(fillings, reverse=True):
+            is_overdue = bool(coming) and coming[-1].due <= at
+            if is_overdue and (fillings[wall].rows or fillings[coming[-1].wall].rows):
+                break
             coming.append(_Forecast(calendar, history, wall, fillings[wall]).expected())
-            if coming[-1].due <= at:
+            if coming[-1].due <= at and not coming[-1].usual:
                 break
         return cls(calendar, tuple(reversed(coming)), opening)
 
@@ -82,10 +89,10 @@ class Timetable:
         return next((each for each in self.partitions if every.label(each.wall) == label), None)
 
     def awaited(self, at: datetime) -> Expected:
-        """The newest partition if it is overdue, or else the next to arrive."""
+        """The oldest of the newest partitions that are overdue, or else the next to arrive."""
         judged = [each for each in self.partitions if each.judged <= at]
-        if judged and judged[-1].settled == END:
-            return judged[-1]
+        if overdue := list(takewhile(lambda each: each.settled == END, reversed(judged))):
+            return overdue[-1]
         newer = (each for each in self.partitions if not judged or each.wall > judged[-1].wall)
         return next(newer, self.partitions[-1])
 
@@ -140,7 +147,7 @@ class _Forecast:
         patience: float = _PATIENCE[every] * _HOUR
         if self.calendar.snapshot:  # its offsets count from its start
             patience += every.length.total_seconds()
-        longest = min(self.history.longest_wait or 0, 3 * patience)
+        longest = min(max(self.history.longest_wait or 0, self._next_step), 3 * patience)
         due = self._moment(max(patience, longest + patience / 4))
         may_rest = every is not Period.HOUR and not self.history.loads_at_weekends
         return self._after_the_weekend(due) if may_rest else due
@@ -166,7 +173,13 @@ class _Forecast:
         if self.is_full and not self.habit:
             is_filling = len(self.filling.loads) > 1
             return self._moment(max(last, 0) + (_SHORT_QUIET if is_filling else 0))
-        return self._moment(last + _LONG_QUIET) if last >= 0 else END
+        return self._moment(max(last, self._next_step) + _LONG_QUIET) if last >= 0 else END
+
+    @property
+    def _next_step(self) -> float:
+        """Until there is a habit, a short partition gets as long to fill as another took."""
+        is_short = self.filling.rows and not self.is_full
+        return self.history.latest_step if is_short and not self.habit else 0
 
     @property
     def _has_had_last_step(self) -> bool:

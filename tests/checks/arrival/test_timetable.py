@@ -173,3 +173,25 @@ def test_hours_that_are_loaded_once_a_day_are_due_once_a_day():
     watcher = Watcher(loads, calendar=hourly, history=192)
     assert newest_judged(watcher, moment(21, 5)) == day(19) + timedelta(hours=23)
     assert newest_judged(watcher, moment(21, 7)) == day(20) + timedelta(hours=23)
+
+
+@pytest.mark.parametrize("days_late", [1, 3, 12])
+def test_the_oldest_of_several_overdue_partitions_is_the_one_awaited(days_late):
+    loads, at = loads_of(loaders.steady, TODAY - days_late), moment(TODAY, 12)
+    del loads[day(TODAY - days_late - 2)]  # a gap that later loads have left behind
+    timetable = Watcher(loads).look(at)
+    assert timetable.awaited(at).usual == moment(TODAY - days_late + 1, 5.5)
+    assert timetable.due_partitions(at, None).newest == day(TODAY - 1)
+
+
+@pytest.mark.parametrize("today", range(TODAY, TODAY + 7))
+def test_a_second_step_is_waited_for_once_a_pass_has_seen_one(today):
+    watcher = Watcher(loads_of(loaders.two_mornings, today + 11), stamped=False)
+    assert set(watcher.replay(today, 10)) <= {day(today - 2).date().isoformat()}
+
+
+def test_having_seen_a_second_step_delays_no_partition_that_is_empty():
+    loads = loads_of(loaders.two_mornings, TODAY + 4)
+    watcher = Watcher(loads, stamped=False)
+    watcher.replay(TODAY + 4, 1)
+    assert watcher.timetable.find(day(TODAY + 4).date().isoformat()).due == moment(TODAY + 6)
