@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from math import log10
 from typing import Any
 
 from tablewatch.checks.check import AcceptedFinding
@@ -91,6 +92,8 @@ class Finding:
 
     def as_json(self) -> dict[str, Any]:
         numbers = {"value": self.value, "low": self.low, "high": self.high}
+        if self.track.signal.is_rough:
+            numbers = {name: number / self.expected for name, number in numbers.items()}
         return {
             "partition": self.partition,
             "column": self.column,
@@ -105,6 +108,9 @@ class Finding:
     def factor(self) -> float:
         """The value over the usual one. If a common change of unit is as good a fit, it is that."""
         factor = self.value / self.expected
+        if self.track.signal.is_rough:  # it may be out by 3, and most changes of unit are near 100
+            powers = [power for power in (0.01, 100) if 1 / 4 < factor / power < 4]
+            return powers[0] if powers else 10.0 ** round(log10(factor))
         slack = max(1.1, self.high / self.low)
         units = (each for unit in (10, 60, 100, 1e3, 3600, 1e6) for each in (unit, 1 / unit))
         unit = min(units, key=lambda unit: max(unit / factor, factor / unit))

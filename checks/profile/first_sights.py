@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from tablewatch.checks.evidence import Evidence
+from tablewatch.checks.measures import Cells
 from tablewatch.checks.observations import Past
 from tablewatch.checks.profile.history import Track
 from tablewatch.checks.profile.signals import signals
@@ -26,10 +27,15 @@ def first_sights(summary: Summary, evidence: Evidence) -> Past:
     changed = {
         span.label: past[span.label]
         for span in evidence.spans
-        if span.label in past and past[span.label].cells != now[span]
+        if span.label in past and _differ(past[span.label].cells, now[span])
     }
     known = changed | dict(evidence.past[first_sight_of(summary)])
     return {label: known[label] for label in sorted(known)[-KEPT:]}
+
+
+def _differ(then: Cells, now: Cells) -> bool:
+    """A cell that was not stored then is no change."""
+    return then != now[: len(then)]
 
 
 def values_at_first(track: Track, sights: Past) -> Numbers:

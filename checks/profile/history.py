@@ -16,7 +16,14 @@ from tablewatch.checks.profile.summaries import Summary, TextCells, TextSummary
 from tablewatch.checks.series.model import Ranges, learn
 from tablewatch.checks.series.periods import PeriodCells
 from tablewatch.checks.series.quantiles import Numbers
-from tablewatch.checks.series.scales import Amounts, CategoryShares, Lengths, Magnitudes, Shares
+from tablewatch.checks.series.scales import (
+    Amounts,
+    CategoryShares,
+    Lengths,
+    Magnitudes,
+    RoughMagnitudes,
+    Shares,
+)
 from tablewatch.checks.series.timeline import Timeline
 
 _SCALES: dict[Metric, type[Amounts]] = {
@@ -82,6 +89,11 @@ class Track:
     def is_of_rows(self) -> bool:
         """It is a share of rows, and not a size."""
         return isinstance(self.scale, Shares)
+
+    @property
+    def shows_sizes(self) -> bool:
+        """If not, a size is told only as a multiple of the usual one."""
+        return not (self.summary.hidden or self.signal.is_rough)
 
     def distance(self, one: float, other: float) -> float:
         """Between two values, on the metric's own scale."""
@@ -155,18 +167,22 @@ def _batches(found: list[Signal], most: int) -> Iterator[list[Signal]]:
     """Signals that share a scale. Those of one column stay together."""
     open_batches: dict[object, list[Signal]] = defaultdict(list)
     for signal in found:
-        batch = open_batches[scale := _SCALES.get(signal.metric, Shares)]
+        batch = open_batches[scale := _kind_of_scale(signal)]
         if len(batch) > most and batch[-1].column != signal.column:
             yield open_batches.pop(scale)
         open_batches[scale].append(signal)
     yield from open_batches.values()
 
 
+def _kind_of_scale(signal: Signal) -> type[Amounts]:
+    return RoughMagnitudes if signal.is_rough else _SCALES.get(signal.metric, Shares)
+
+
 def _scale(batch: list[Signal], timeline: Timeline, width: int) -> Amounts:
     rows = np.array([signal.rows for signal in batch])
     rows = np.hstack([rows[:, : timeline.judged.start], rows[:, len(timeline) :]])
     if batch[0].metric is not Metric.SHARE:
-        return _SCALES.get(batch[0].metric, Shares)(rows, width)
+        return _kind_of_scale(batch[0])(rows, width)
     numbers: dict[str, int] = {}
     columns = [numbers.setdefault(signal.column, len(numbers)) for signal in batch]
     return CategoryShares(rows=rows, width=width, columns=np.array(columns))

@@ -8,12 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from tablewatch.checks.measures import Cells
-from tablewatch.checks.profile.summaries import NumberSummary, Summary, TextCells, TextSummary
+from tablewatch.checks.profile.summaries import (
+    ROUGH_STEP,
+    NumberCells,
+    NumberSummary,
+    Summary,
+    TextCells,
+    TextSummary,
+)
 from tablewatch.checks.series.quantiles import Numbers
 from tablewatch.checks.series.scales import CategoryShares
 
 FEWEST_STUCK = 40
 """Fewer rows than this can all have one value by chance."""
+_LATELY = 15
+"""How many of the last periods show whether a column has few numbers in each."""
 
 
 class Metric(StrEnum):
@@ -42,6 +51,8 @@ class Signal(NamedTuple):
     """How many rows each value rests on."""
     key: int | None = None
     """Which value a `SHARE` is of, as in `TextCells.keys`."""
+    is_rough: bool = False
+    """It is a `MAGNITUDE` of so few numbers that it is rounded, and shown only as a factor."""
 
     @property
     def column(self) -> str:
@@ -50,6 +61,8 @@ class Signal(NamedTuple):
 
 def signals(summary: Summary, periods: Sequence[Cells]) -> list[Signal]:
     """From a summary's cells in consecutive periods. An unmeasured period is given as empty."""
+    if isinstance(summary, NumberSummary):  # older cells lack the last
+        periods = [NumberCells(*each) for each in periods]
     cells = list(zip(*periods, strict=True))
     rows, missing = np.array(cells[:2], float)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -67,15 +80,26 @@ def signals(summary: Summary, periods: Sequence[Cells]) -> list[Signal]:
 
 
 def _of_numbers(summary: Summary, present: Numbers, *cells: Numbers) -> Iterator[Signal]:
-    zeros, negatives, minus_ones, mean_log, stuck = cells
+    zeros, negatives, minus_ones, mean_log, stuck, rough_size = cells
     sized = present - zeros
     if summary.tells_the_date:
-        present, mean_log = (np.where(stuck == 0, each, np.nan) for each in (present, mean_log))
+        present, mean_log, rough_size = (
+            np.where(stuck == 0, each, np.nan) for each in (present, mean_log, rough_size)
+        )
     yield Signal(summary, Metric.ZEROS, zeros / present, present)
     yield Signal(summary, Metric.NEGATIVES, negatives / present, present)
     yield Signal(summary, Metric.MINUS_ONES, minus_ones / present, present)
-    yield Signal(summary, Metric.MAGNITUDE, np.exp(mean_log), sized)
+    yield _magnitude(summary, sized, mean_log, rough_size)
     yield Signal(summary, Metric.STUCK, np.where(sized >= FEWEST_STUCK, stuck, np.nan), sized)
+
+
+def _magnitude(summary: Summary, sized: Numbers, mean_log: Numbers, rough_size: Numbers) -> Signal:
+    """It is rough throughout if it mostly has been of late, so that its periods compare."""
+    steps = np.where(np.isnan(mean_log), rough_size, np.round(mean_log / ROUGH_STEP))
+    were_few = np.isnan(mean_log[~np.isnan(steps)])[-_LATELY:]
+    if were_few.sum() <= len(were_few) / 2:
+        return Signal(summary, Metric.MAGNITUDE, np.exp(mean_log), sized)
+    return Signal(summary, Metric.MAGNITUDE, np.exp(steps * ROUGH_STEP), sized, is_rough=True)
 
 
 def _of_text(summary: Summary, present: Numbers, *cells: Numbers) -> Iterator[Signal]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import log
 from typing import ClassVar, NamedTuple
 
 from tablewatch.checks.disclosure import digest, looks_private, nameable
@@ -10,6 +11,8 @@ from tablewatch.checks.measures import Cells, Measure
 
 FEWEST_AVERAGED = 10
 """The mean of fewer numbers than this says little, and would give them away."""
+ROUGH_STEP = log(10) / 2
+"""So their size is kept only in these steps of ln|x|: as 1, 3, 10, 30 and so on."""
 MOST_RANKS = 30
 
 _A_TIME = re.compile(r"\d{4}-[QW]?\d|\d\d?:\d\d")
@@ -50,6 +53,8 @@ class NumberCells(NamedTuple):
     """Of ln|x|, zeros apart. Outliers hardly move it, and a change of unit adds to it exactly."""
     stuck: int | None = None
     """1 if all but the zeros are the same."""
+    rough_size: int | None = None
+    """In place of the `mean_log` of a few numbers: the nearest whole number of `ROUGH_STEP`s."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,16 @@ class NumberSummary(Summary):
     stored_as = "number_summary/1"
 
     empty = NumberCells()
+
+    def storable(self, cells: NumberCells) -> Cells:
+        """Without what would give a row's value away."""
+        if cells.mean_log is None:
+            return list(cells._replace(stuck=None))
+        if cells.rows - cells.missing - cells.zeros < FEWEST_AVERAGED:
+            rough_size = None if self.hidden else round(cells.mean_log / ROUGH_STEP)
+            return list(cells._replace(mean_log=None, stuck=None, rough_size=rough_size))
+        is_given_away = self.hidden and cells.stuck
+        return list(cells._replace(mean_log=None if is_given_away else round(cells.mean_log, 3)))
 
 
 class TextCells(NamedTuple):

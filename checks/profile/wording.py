@@ -56,7 +56,7 @@ def _sentence(finding: Finding, place: str) -> str:
         factor = finding.factor
         size = f"{_number(factor)} times" if factor > 0.1 else f"1/{_number(1 / factor)} of"
         sizes = f"typically {_number(finding.value)}; usually {_usual(finding)}"
-        shown = "" if finding.track.summary.hidden else f" ({sizes})"
+        shown = f" ({sizes})" if finding.track.shows_sizes else ""
         return f"{column} is about {size} its usual size{place}{shown}"
     if metric is Metric.LENGTH:
         length = f"{_number(finding.value)} characters long on average"

@@ -137,6 +137,19 @@ class Magnitudes(Ratios):
         return np.minimum(seen, log(self.MOST_FACTOR))
 
 
+class RoughMagnitudes(Ratios):
+    """Rounded sizes of a few numbers, which can show no less than a change of unit."""
+
+    LEAST_FACTOR = 20
+
+    def _seen(self, errors: Quantiles, forecast: Forecast, values: Numbers) -> Numbers:
+        # One row can swing far, and one swing shows that it does, unless it was a change of unit.
+        sizes = np.abs(forecast.errors)
+        swing = np.where(sizes < log(40), sizes, 0).max(axis=-1)
+        seen: Numbers = np.fmax(super()._seen(errors, forecast, values), 2.5 * swing)
+        return seen - log(2)  # rounding makes any wobble look like a swing
+
+
 class Shares(Amounts):
     """Shares of rows, as the angle arcsin(sqrt(share)), on which chance is the same everywhere."""
 

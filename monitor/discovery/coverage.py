@@ -21,7 +21,7 @@ FAULTS = {
     "late": "a late load or a stopped job",
     "volume": "too few rows or too many",
     "columns": "a segment that vanishes, a burst of NULLs, a change of unit or a new value",
-    "amounts": "a change of unit, or a total that is wrong",
+    "amounts": "a total that is wrong by less than a change of unit",
     "duplicates": "a join that fans out, or a double load",
     "schema": "a dropped or retyped column",
     "lost_rows": "rows that are deleted",
@@ -131,7 +131,9 @@ def _gaps(table: Table, inferred: Inferred) -> Iterator[Gap]:
     yield from (lacking(fault, type) for fault, type in _CHECKS.items() if type not in types)
     if "metric" not in types and (totals := inferred.guesses.get("totals")):
         sums = [{"type": "metric", "name": name, "expression": sql} for name, sql in totals.items()]
-        yield Gap("amounts", {"more_checks": sums}, "its partitions have too few rows to profile")
+        yield Gap(
+            "amounts", {"more_checks": sums}, "its partitions have too few rows to profile closely"
+        )
     if "duplicates" not in types and table.kind != "live":
         reason = "no key was found" if inferred.day else "its data was not read for a key"
         yield _for_want_of_a_key(tuple(inferred.guesses.get("key", ["COLUMN"])), reason)

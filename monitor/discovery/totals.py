@@ -1,4 +1,4 @@
-"""Notes the amounts in a summary table, whose partitions are too small for `profile` to size."""
+"""Notes the amounts in a summary table, which `profile` can size only roughly."""
 
 from statistics import median
 

@@ -6,13 +6,15 @@ from contextlib import suppress
 
 from tablewatch.checks.causes.measures import Categories
 from tablewatch.checks.disclosure import is_hidden
-from tablewatch.checks.profile.summaries import TextSummary
+from tablewatch.checks.profile.summaries import NumberSummary, TextSummary
 from tablewatch.checks.schema import ColumnError, Schema
 from tablewatch.checks.segments.measures import BySegment
 from tablewatch.checks.table import Table
 from tablewatch.monitor.store.records import Record
 
-_REVEALING = "|".join(kind.stored_as for kind in (TextSummary, Categories, BySegment))
+_REVEALING = "|".join(
+    kind.stored_as for kind in (NumberSummary, TextSummary, Categories, BySegment)
+)
 _WITH_VALUES = re.compile(rf"({_REVEALING})(?={{)")
 
 

@@ -13,7 +13,6 @@ from tablewatch.checks.disclosure import MOST_VALUES
 from tablewatch.checks.measures import Cells, Segments
 from tablewatch.checks.periods import Span
 from tablewatch.checks.profile.summaries import (
-    FEWEST_AVERAGED,
     NumberCells,
     NumberSummary,
     Summary,
@@ -70,11 +69,7 @@ class NumberSummarySql(AggregateSql[NumberSummary]):
         ]
 
     def cells(self, values: Cells) -> Cells:
-        cells = NumberCells(*values)
-        if cells.mean_log is None or cells.rows - cells.missing - cells.zeros < FEWEST_AVERAGED:
-            return list(cells._replace(mean_log=None, stuck=None))
-        is_given_away = self.measure.hidden and cells.stuck
-        return list(cells._replace(mean_log=None if is_given_away else round(cells.mean_log, 3)))
+        return self.measure.storable(NumberCells(*values))
 
 
 class TextSummarySql(ListingSql[TextSummary]):
@@ -125,7 +120,7 @@ class TextSummarySql(ListingSql[TextSummary]):
 
 @cache
 def _number_aggregates(dialect: Dialect, kind: Kind) -> list[tuple[str, ValueType]]:
-    """The values of `NumberCells`, for `_ANY_COLUMN`."""
+    """The measured values of `NumberCells`, for `_ANY_COLUMN`."""
     column = exp.column(_ANY_COLUMN)
     number = exp.cast(column, "double")  # the least integer has no absolute value
     size: exp.Expr = exp.Abs(this=number)

@@ -7,10 +7,11 @@ import duckdb
 import pytest
 
 from tablewatch.checks.disclosure import digest
-from tablewatch.checks.profile.summaries import TextCells, TextSummary
+from tablewatch.checks.profile.signals import signals
+from tablewatch.checks.profile.summaries import NumberSummary, TextCells, TextSummary
 from tablewatch.monitor.runner.batch import Batch
 from tablewatch.monitor.store import records
-from tests.project import Project
+from tests.project import AT, Project
 from tests.shop import orders
 
 LAST = "day = '2026-06-30'"
@@ -296,3 +297,58 @@ def test_many_tables_share_one_listing_but_are_loaded_a_few_at_a_time(shop, monk
     assert [len(call.args[1]) for call in load.call_args_list] == [2, 2, 1]
     assert describe.call_count == 1
     assert shop.check().cost["queries"] == 0
+
+
+def summary_table(folder, revenue, countries=1, **keys):
+    """A row for each country on each of 60 days. `n` counts the days back."""
+    shop = Shop(folder, orders())
+    shop.run(f"""
+        CREATE OR REPLACE TABLE orders AS SELECT DATE '2026-06-30' - n::INT AS day,
+        {revenue} AS revenue FROM range(60) days(n), range({countries})
+    """)
+    shop.watch(**keys)
+    return shop
+
+
+STEADY = "(41234 + 977 * (n % 5))"
+
+
+@pytest.mark.parametrize("countries", [1, 6])
+@pytest.mark.parametrize(("factor", "words"), [(100, "100 times"), (0.01, "1/100 of")])
+def test_a_summary_shows_a_change_of_unit_but_not_its_size(tmp_path, countries, factor, words):
+    shop = summary_table(tmp_path, f"{STEADY} * if(n = 0, {factor}, 1)", countries)
+    result = shop.profile()
+    assert result["message"] == f"revenue is about {words} its usual size in 2026-06-30"
+    (finding,) = result["details"]["findings"]
+    assert (finding["metric"], finding["value"], finding["low"]) == ("magnitude", factor, 1)
+    assert "relative size" in shop.invoke("profile", "orders", "--at", AT).output
+    assert "[1,0,0,0,0,null,null,9]".replace("[1", f"[{countries}") in shop.stored()
+
+
+@pytest.mark.parametrize(
+    "revenue",
+    [
+        f"{STEADY} * if(n = 0, 5, 1)",
+        f"{STEADY} * if(n % 7 = 2, 0.01, 1)",
+        "exp(hash(n) % 1000 / 150)",
+        "if(n % 2 = 0, 1770, 1790)",
+    ],
+    ids=["a good day", "quiet Sundays", "wild", "either side of a rounding"],
+)
+def test_a_summary_that_only_swings_is_left_alone(tmp_path, revenue):
+    assert summary_table(tmp_path, revenue).profile()["status"] == "pass"
+
+
+def test_hiding_a_column_of_a_summary_erases_its_rough_sizes(tmp_path):
+    shop = summary_table(tmp_path, STEADY)
+    shop.profile()
+    assert "null,null,9]" in shop.stored()
+    shop.watch(hide_values=["revenue"])
+    shop.profile()
+    assert "null,null,9]" not in shop.stored()
+
+
+def test_summaries_that_were_stored_without_a_rough_size_are_still_read():
+    old, new = [20, 0, 0, 0, 0, 2.0, 0], [20, 0, 0, 0, 0, 3.0, 0, None]
+    found = {each.metric: each for each in signals(NumberSummary("amount"), [old, new])}
+    assert found["magnitude"].values.round(1).tolist() == [7.4, 20.1]

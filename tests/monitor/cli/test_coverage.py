@@ -70,11 +70,11 @@ def test_the_page_shows_the_same(project):
     assert "a join that fans out" in text
 
 
-def test_a_summary_table_is_told_to_watch_its_totals_and_then_sees_a_change_of_unit(project):
+def test_a_summary_table_is_told_to_watch_its_totals_and_then_sees_one_doubled(project):
     with duckdb.connect(project.folder / project.source["path"]) as connection:
         connection.execute("""
             CREATE TABLE daily AS SELECT DATE '2026-06-30' - n::INT AS day, 7 AS shop_id,
-            (900 + n % 5) * if(n = 0, 100, 1) AS "net pay" FROM range(60) r(n)
+            (900 + n % 5) * if(n = 0, 2, 1) AS "net pay" FROM range(60) r(n)
         """)
     report, missed = covered(project.configure({"name": "daily*"}))
     assert missed == {"main.daily": {"amounts"}}

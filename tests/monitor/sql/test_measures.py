@@ -120,7 +120,7 @@ EXAMPLES = [
         'loads/1{"column":"ts","reach":777600.0,"step":3600.0}',
         [[None, 1], [NOON // 1_000 - 11 * 3_600, 2], [NOON // 1_000, 1]],
     ),
-    (NumberSummary("x"), 'number_summary/1{"column":"x"}', [4, 2, 0, 0, 0, None, None]),
+    (NumberSummary("x"), 'number_summary/1{"column":"x"}', [4, 2, 0, 0, 0, None, None, 0]),
     (TextSummary("id"), 'text_summary/1{"column":"id"}', [4, 1, 0, 0, 3, 4, 2, [], [], []]),
 ]
 ALL_MEASURES = [measure for measure, _, _ in EXAMPLES]
