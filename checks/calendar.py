@@ -92,8 +92,7 @@ class Calendar:
         return wall + self.window * periods if self.window else self.spec.every.shift(wall, periods)
 
     def span(self, wall: datetime) -> Span:
-        label = wall.isoformat(timespec="minutes") if self.window else self.spec.every.label(wall)
-        return Span(from_wall(wall, self.zone), from_wall(self.shift(wall, 1), self.zone), label)
+        return _span(wall, self.window or self.spec.every, self.zone)
 
     def holding(self, moment: datetime) -> Span | None:
         """The partition in which a moment lies, if one is expected there."""
@@ -213,6 +212,16 @@ class DuePartitions:
         while wall and wall >= first and (self.expired is None or wall > self.expired):
             yield wall
             wall = calendar.shift(wall, -1)
+
+
+@lru_cache(maxsize=16_384)
+def _span(wall: datetime, length: Period | timedelta, zone: ZoneInfo) -> Span:
+    """Calendars that differ in their column, start or gaps still have the same spans."""
+    if isinstance(length, Period):
+        end, label = length.shift(wall, 1), length.label(wall)
+    else:
+        end, label = wall + length, wall.isoformat(timespec="minutes")
+    return Span(from_wall(wall, zone), from_wall(end, zone), label)
 
 
 _due_partitions = lru_cache(maxsize=512)(DuePartitions)
