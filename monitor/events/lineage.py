@@ -8,25 +8,39 @@ from tablewatch.monitor.events.datasets import DatasetIndex
 from tablewatch.monitor.events.job_run import Dataset, JobRun
 from tablewatch.monitor.model.graph import dependants, reachable
 
+Flows = dict[Dataset, set[Dataset]]
+"""The datasets that are made from each dataset."""
 Links = dict[str, set[str]]
 """The watched tables that feed each watched table."""
 
 
-def learn(runs: Iterable[JobRun], index: DatasetIndex) -> Links:
-    """Links run through the datasets that nobody watches."""
-    made_from: dict[Dataset, set[Dataset]] = defaultdict(set)
+def flows_of(runs: Iterable[JobRun]) -> Flows:
+    flows: Flows = defaultdict(set)
     for run in runs:
-        for output in run.outputs:
-            made_from[output] |= run.inputs
+        for dataset in run.inputs if run.outputs else ():
+            flows[dataset] |= run.outputs
+    return dict(flows)
 
-    def inputs_if_unwatched(dataset: Dataset) -> Iterable[Dataset]:
-        return () if index.find(dataset) else made_from.get(dataset, ())
+
+def learn(flows: Flows, index: DatasetIndex) -> Links:
+    """Links run through the datasets that nobody watches."""
+    feeders: dict[Dataset, set[str]] = defaultdict(set)
+    front = set(filter(index.find, flows))
+    while front:
+        grown = set()
+        for dataset in front:
+            passed_on = set(index.find(dataset)) or feeders[dataset]
+            for output in flows.get(dataset, ()):
+                if not passed_on <= feeders[output]:
+                    feeders[output] |= passed_on
+                    grown.add(output)
+        front = {dataset for dataset in grown if not index.find(dataset)}
 
     links: Links = defaultdict(set)
-    for output, inputs in made_from.items():
-        for name in index.find(output):
-            links[name] |= index.tables(reachable(inputs, inputs_if_unwatched))
-    return {name: upstream - {name} for name, upstream in links.items() if upstream - {name}}
+    for dataset, upstream in feeders.items():
+        for name in index.find(dataset):
+            links[name] |= upstream - {name}
+    return {name: upstream for name, upstream in links.items() if upstream}
 
 
 def with_links(tables: Mapping[str, Table], links: Links) -> dict[str, Table]:

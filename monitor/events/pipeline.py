@@ -31,6 +31,8 @@ class Pipeline:
         self._jobs = Jobs(store)
         self._settings, self._index = EventSettings(), DatasetIndex({}, {}, ())
         self._links: lineage.Links = {}
+        self._flows: lineage.Flows | None = None
+        """What the links were learned from. Most events only repeat it."""
         self._writers: dict[str, list[JobRun]] = {}
         """Each table's, with the one last heard of at the end."""
         self._is_stale = self._has_new_links = False
@@ -48,7 +50,7 @@ class Pipeline:
             self._settings = settings
             self._index = DatasetIndex(sources, settings.namespaces, tables.values())
             self._held_since = {n: at for n, at in self._held_since.items() if n in tables}
-            self._is_stale = True
+            self._is_stale, self._flows = True, None
             self._refresh()
             self._has_new_links = False
             return lineage.with_links(tables, self._links)
@@ -134,9 +136,11 @@ class Pipeline:
         for run in runs:
             for name in self._index.tables(self._jobs.outputs(run)) if run.state else ():
                 writers[name].append(run)
-        links = lineage.learn(runs, self._index)
-        self._has_new_links |= links != self._links
-        self._writers, self._links, self._is_stale = dict(writers), links, False
+        self._writers, self._is_stale = dict(writers), False
+        if (flows := lineage.flows_of(runs)) != self._flows:
+            links = lineage.learn(flows, self._index)
+            self._has_new_links |= links != self._links
+            self._flows, self._links = flows, links
 
     def _log_unmatched(self, run: JobRun) -> None:
         """Once for each namespace, which is how people learn what to put in `namespaces`."""
