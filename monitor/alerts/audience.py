@@ -31,11 +31,17 @@ class Audience:
 
     def __init__(self, settings: AlertSettings, lineage: Lineage) -> None:
         self.settings, self.lineage = settings, lineage
-        self.silences: list[Silence] = []
+        self._silences: list[tuple[str, Silence]] = []
+        """Each with its `word`."""
 
     def load_silences(self, store: Store, now: datetime) -> None:
         """Another process may have added or removed one since the last call."""
-        self.silences = silences.active(store, now)
+        self._silences = [(each.word, each) for each in silences.active(store, now)]
+
+    def silences_on(self, table: Table) -> list[Silence]:
+        """A search for a word rules most out, far faster than matching their globs would."""
+        text = f"{table.source} {table.traits.default_schema} {table.name}".casefold()
+        return [each for word, each in self._silences if word in text and each.covers(table)]
 
     def destinations(self, incident: Incident) -> set[Destination]:
         """Each table in an incident brings its own route, so its owners hear of the cause."""
@@ -61,19 +67,19 @@ class Audience:
         return {to: delay for to, delay in delays.items() if to not in told}
 
     def partly_silenced(self, incident: Incident) -> bool:
-        tables = self.lineage.tables_of(incident).values() if self.silences else ()
-        return any(silence.covers(table) for table in tables for silence in self.silences)
+        tables = self.lineage.tables_of(incident).values() if self._silences else ()
+        return any(map(self.silences_on, tables))
 
     def muted(self, incident: Incident) -> bool:
         """Silencing a cause silences its effects. Nothing keeps an incident from turning green."""
-        if not self.silences or incident.closed_at:
+        if not self._silences or incident.closed_at:
             return False
         tables = self.lineage.tables_of(incident) if incident.of_source else [incident.subject]
         return all(self._silenced(incident, name) for name in tables)
 
     def audible(self, incident: Incident) -> Incident:
         """The incident without the checks that are silenced one by one. It may be a copy."""
-        by_check = any(silence.check for silence in self.silences)
+        by_check = any(silence.check for _, silence in self._silences)
         if not (by_check and incident.active) or incident.of_source or self.muted(incident):
             return incident
         heard = {name: self._unsilenced(name, each) for name, each in incident.faults.items()}
@@ -113,5 +119,5 @@ class Audience:
 
     def _silenced_checks(self, name: str) -> set[str | None]:
         """None stands for the whole table."""
-        table = self.lineage.table(name) if self.silences else None
-        return {silence.check for silence in self.silences if table and silence.covers(table)}
+        table = self.lineage.table(name) if self._silences else None
+        return {silence.check for silence in self.silences_on(table)} if table else set()

@@ -1,5 +1,6 @@
 """Tables, or single checks, whose alerts are muted for a time."""
 
+import re
 from datetime import datetime
 from typing import NamedTuple
 
@@ -25,6 +26,11 @@ class Silence(NamedTuple):
     def covers(self, table: Table) -> bool:
         """Whether it mutes the table, or one of its checks."""
         return self.glob == table.unique_name or table.matches(self.glob)
+
+    @property
+    def word(self) -> str:
+        """The glob's last plain piece, which is in the full name of every table that it covers."""
+        return ["", *re.findall(r"[^*?:.]+", self.glob.casefold())][-1]
 
     @property
     def scope(self) -> str:

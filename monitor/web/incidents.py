@@ -95,8 +95,8 @@ def cards(store: Store, daemon: DaemonStatus, ids: Sequence[int], now: datetime)
 
     def card(incident: Incident) -> Card:
         tables = lineage.tables_of(incident)
-        in_force = [] if incident.closed_at else audience.silences
-        own = [silence for silence in in_force if any(map(silence.covers, tables.values()))]
+        covered = () if incident.closed_at else tables.values()
+        own = sorted({silence for table in covered for silence in audience.silences_on(table)})
         muted = bool(own) and audience.muted(incident)
         return Card(incident, writer.incident(incident), tables, own, muted)
 
