@@ -41,7 +41,7 @@ class Session:
 
 def open_store(path: Path) -> closing[Store]:
     """For a command that reads no table."""
-    return store_of(configuration.load_for_checks(path))
+    return store_of(configuration.load_without_tables(path))
 
 
 def store_of(config: Config) -> closing[Store]:

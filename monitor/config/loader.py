@@ -65,7 +65,18 @@ def load_for_checks(
     path: Path, needs_tables: bool = True, manifests: "ManifestReader | None" = None
 ) -> Config:
     """For a command that sends no alerts, and so does not need the daemon's secrets to be set."""
-    loader = _read(path, manifests)
+    return _without_secrets(_read(path, manifests), path, needs_tables)
+
+
+def load_without_tables(path: Path) -> Config:
+    """For a command that needs only the store. A large dbt project would take seconds to read."""
+    loader = _read(path, None)
+    loader.tables.clear()
+    loader.settings.pop("dbt", None)
+    return _without_secrets(loader, path, needs_tables=False)
+
+
+def _without_secrets(loader: "_Loader", path: Path, needs_tables: bool) -> Config:
     loader.drop_if_unreadable("alerts")
     loader.drop_if_unreadable("auth")
     other_keys = loader.settings.keys() - {*Config.model_fields, "defaults"}  # still validated

@@ -152,3 +152,9 @@ def test_accept_takes_all_that_was_named_or_nothing(project, every, words, accep
     assert project.invoke("accept", "--list").output.count("shut") == accepted
     project.invoke("accept", "orders", *words.split(), "--remove")
     assert "Nothing" in project.invoke("accept", "--list").output
+
+
+def test_incidents_are_listed_without_reading_the_dbt_project(project):
+    project.configure(ORDERS, dbt=[{"manifest": "gone/manifest.json"}])
+    assert project.invoke("validate").exit_code == 2
+    assert project.invoke("incidents").output == "No incident is open.\n"
