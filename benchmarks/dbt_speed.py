@@ -111,7 +111,6 @@ def sql():
 
 
 if __name__ == "__main__":
-    # The manifest goes last: a child starts with the peak memory of this process.
     parts = {"sql": sql, "tests": tests, "manifest": manifest}
     timings = [each for name in sys.argv[1:] or parts for each in parts[name]()]
     rows = [[label, str(timing), f"{timing.cpu_seconds:.2f} s"] for label, timing in timings]

@@ -4,11 +4,9 @@ import json
 import os
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryFile
 
 WORK = Path(os.environ.get("TABLEWATCH_BENCH_DIR", Path(__file__).parent / ".work")).absolute()
 """Keeps generated data and the peers' environments between runs."""
@@ -16,6 +14,15 @@ TABLEWATCH = str(Path(sys.executable).with_name("tablewatch"))
 AT = "2026-07-01T12:00Z"
 _INSTALLED = {"PYTHONDONTWRITEBYTECODE": ""}
 """A checkout's bytecode must be cached, as an installed program's is."""
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+seconds, cpu_seconds = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+code, megabytes = os.waitstatus_to_exitcode(status), usage.ru_maxrss / 1024
+print(f"\\n{code} {seconds} {megabytes} {cpu_seconds}", end="", file=sys.stderr)
+"""
+"""A child's peak memory starts at its parent's, so a small process stands between them."""
 
 
 @dataclass(frozen=True)
@@ -29,31 +36,29 @@ class Timing:
     def json(self):
         return json.loads(self.output.splitlines()[-1])
 
+    @property
+    def cpu(self) -> str:
+        return f"{self.cpu_seconds:.2f} s, {self.megabytes:,.0f} MB"
+
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
 
 
 def timed(*command, cwd=None, env=None, allowed=(0, 1)) -> Timing:
-    with TemporaryFile("w+") as output, TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        child = subprocess.Popen(
-            list(map(str, command)),
-            stdout=output,
-            stderr=errors,
-            cwd=cwd,
-            env=os.environ | _INSTALLED | (env or {}),
-        )
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if child.returncode not in allowed:
-            sys.exit(
-                f"{command} exited with {child.returncode}:\n{errors.read()}{output.read(2000)}"
-            )
-        cpu_seconds = usage.ru_utime + usage.ru_stime
-        return Timing(seconds, usage.ru_maxrss / 1024, output.read(), cpu_seconds)
+    child = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)],
+        capture_output=True,
+        text=True,
+        cwd=cwd,
+        env=os.environ | _INSTALLED | (env or {}),
+    )
+    if child.returncode:
+        sys.exit(f"{command} did not start:\n{child.stderr}")
+    errors, _, figures = child.stderr.rpartition("\n")
+    code, seconds, megabytes, cpu_seconds = map(float, figures.split())
+    if code not in allowed:
+        sys.exit(f"{command} exited with {code:.0f}:\n{errors}{child.stdout[:2000]}")
+    return Timing(seconds, megabytes, child.stdout, cpu_seconds)
 
 
 def typical(timings: list[Timing]) -> Timing:
