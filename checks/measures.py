@@ -58,7 +58,7 @@ class Measure(Generic[T_co]):
     filters: tuple[str | Sample, ...] = ()
     """SQL conditions and samples. The runner adds the table's and the check's own."""
     of: str | None = None
-    """Another watched table to measure instead, over this table's spans."""
+    """For a `Comparison`: its other table, to be measured instead, over this table's spans."""
 
     stored_as: ClassVar[str]
     """A name and a version. Raise the version whenever stored cells would be misread."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from tablewatch.checks.calendar import Calendar
 from tablewatch.checks.check import Check
+from tablewatch.checks.comparison import Comparison
 from tablewatch.checks.evidence import Facts
 from tablewatch.checks.measures import Measure, Sample
 from tablewatch.checks.table import Table
@@ -21,7 +22,7 @@ def measures_of(table: Table, check: Check) -> Bindings:
 
 def compared_with(table: Table) -> set[str]:
     """The names of the other tables that its checks measure."""
-    return {m.of for check in table.checks for m, _ in measures_of(table, check) if m.of}
+    return {check.table for check in table.checks if isinstance(check, Comparison)}
 
 
 def remembered_by(table: Table, check: Check) -> Bindings:
