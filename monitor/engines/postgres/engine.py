@@ -39,9 +39,8 @@ class PostgresEngine(SurveyedEngine[PostgresSource], ShowsViews):
         return self.fetch(catalog.TABLES)
 
     def list_columns(self, paths: Sequence[TablePath]) -> Iterator[CatalogColumn]:
-        spellings = sorted(
-            {*paths, *map(TablePath.lower, paths)}
-        )  # only ASCII is sure to be folded
+        # Only ASCII is sure to be folded.
+        spellings = sorted({*paths, *map(TablePath.lower, paths)})
         exact = self.among(spellings, "nspname", "relname")
         folded = self.among(spellings, "lower(nspname)", "lower(relname)")
         rows = self.fetch(catalog.COLUMNS.format(wanted=f"({exact} OR {folded})"))

@@ -74,9 +74,8 @@ class TrinoDriver(Driver[TrinoSource]):
         is_own_catalog = self.source.catalog.lower() in re.split(r"[\s'\"]", message)
         if name in _OF_THE_CLUSTER or (name == "CATALOG_NOT_FOUND" and is_own_catalog):
             return Fault(Unreachable, f"Trino at {address}: {message}", may_quote_rows=False)
-        is_about_the_sql = error.error_type == "USER_ERROR" and not re.search(
-            "KILLED|CANCELED", name
-        )
+        was_stopped = "KILLED" in name or "CANCELED" in name
+        is_about_the_sql = error.error_type == "USER_ERROR" and not was_stopped
         kind = BadQuery if is_about_the_sql else SourceError
         if name == "TABLE_NOT_FOUND":
             kind = NoSuchTable
