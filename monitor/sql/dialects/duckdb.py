@@ -34,6 +34,7 @@ class DuckDBDialect(Dialect):
         "DECIMAL": Kind.DECIMAL,
         "DATE": Kind.DATE,
         "BOOLEAN": Kind.BOOLEAN,
+        "BIT": Kind.OTHER,  # sqlglot takes it for an integer
     }
     """With the usual ones, so that a pass over unchanged tables need not load sqlglot."""
     single_floats = ("FLOAT",)

@@ -221,8 +221,8 @@ def test_no_type_or_extreme_value_is_an_error(shop):
             255::UTINYINT AS unsigned, 1e308 * items AS endless, 5e-324 AS tiny,
             amount::DECIMAL(38, 30) AS exact, '{}'::JSON AS document, 'x'::BLOB AS bytes,
             MAP {1: 2} AS map, INTERVAL 1 DAY AS wait, NULL::TEXT AS nothing, NULL::INT AS none,
-            chr(0) || repeat('é', 500) AS long, TIME '12:00' AS noon FROM orders""")
-    assert shop.profile()["message"].startswith("nothing unusual in 16 columns")
+            chr(0) || repeat('é', 500) AS long, TIME '12:00' AS noon, '1'::BIT AS b FROM orders""")
+    assert shop.profile()["message"].startswith("nothing unusual in 17 columns")
 
 
 @pytest.mark.parametrize(
