@@ -70,7 +70,7 @@ def command(
             names = [each.unique_name for each in accept.accept_check(by, tables, check, reason)]
             click.echo(f"{check} will expect what it next sees in {listing(names, first=True)}.")
         elif remove:
-            click.echo(f"{accept.judge_again(by, tables, labels)} will be judged again.")
+            click.echo(f"{accept.judge_again(by, watched, tables, labels)} will be judged again.")
         elif labels:
             _report(session, tables, accept.accept_partitions(by, watched, tables, labels, reason))
         else:

@@ -1,10 +1,10 @@
 """Accepting a failure. Each action takes all that was named, or raises and takes nothing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tablewatch.checks.check import AcceptedFinding
-from tablewatch.checks.table import Table
+from tablewatch.checks.table import Table, TableId
 from tablewatch.checks.types.freshness import Freshness
 from tablewatch.checks.wording import count, listing, suggestion
 from tablewatch.monitor.alerts.incident import Fault
@@ -47,12 +47,14 @@ def accept_partitions(
 ) -> Gaps:
     """Makes known gaps of the partitions that `labels` cover, and of their effects downstream."""
     gaps, reason = _gaps(tables, labels), checked_text(reason, "reason")
+    reasons = dict.fromkeys(gaps.partitions, reason)
     for incident in incidents.listed(by.store, by.now):
         named = gaps.partitions.get(incident.subject, ())
         for name, own in effects.in_partitions(incident, watched, named).items():
             gaps.partitions.setdefault(name, own)
+            reasons.setdefault(name, reason + _spread_from(watched[incident.subject]))
     rows = [
-        _acceptance(by, watched[name], reason, partition=label)
+        _acceptance(by, watched[name], reasons[name], partition=label)
         for name, own in gaps.partitions.items()
         for label in own
     ]
@@ -65,7 +67,9 @@ def accept_partitions(
     return gaps
 
 
-def judge_again(by: Responder, tables: Sequence[Table], labels: Sequence[str]) -> Gaps:
+def judge_again(
+    by: Responder, watched: Mapping[str, Table], tables: Sequence[Table], labels: Sequence[str]
+) -> Gaps:
     """Undoes `accept_partitions`, tells the incidents that it bore on, and has them judged now."""
     gaps, stored = _gaps(tables, labels), accepted.load(by.store)
     undone = {}
@@ -75,10 +79,14 @@ def judge_again(by: Responder, tables: Sequence[Table], labels: Sequence[str]) -
         if len(tables) == 1 and (unknown := [label for label in named if label not in known]):
             raise UserError(f"{unknown[0]} of {table.unique_name} is not accepted")
         if own := [label for label in named if label in known]:
-            accepted.remove(by.store, table.id, *own)
             undone[table.unique_name] = own
     if not undone:
         raise UserError(f"{gaps} is not accepted")
+    for name, label in list(_accepted_as_effects(watched, stored, undone)):
+        if label not in undone.setdefault(name, []):
+            undone[name].append(label)
+    for name, own in undone.items():
+        accepted.remove(by.store, watched[name].id, *own)
     removed = Gaps(undone, [])
     # Accepting them may have closed their incidents.
     if ids := [
@@ -178,6 +186,25 @@ def _gaps(tables: Sequence[Table], labels: Sequence[str]) -> Gaps:
         likeliest = next((table for table in tables if table.partition), tables[0])
         raise errors[likeliest.unique_name]
     return Gaps(partitions, list(errors))
+
+
+def _spread_from(cause: Table) -> str:
+    """The end of the reason for a gap that was accepted only as the effect of another."""
+    return f" (spread from {cause.id})"
+
+
+def _accepted_as_effects(
+    watched: Mapping[str, Table],
+    stored: Mapping[TableId, Sequence[Acceptance]],
+    causes: Mapping[str, Sequence[str]],
+) -> Iterator[tuple[str, str]]:
+    """Each table and partition that was accepted along with one of these."""
+    endings = {_spread_from(watched[name]): labels for name, labels in causes.items()}
+    for name, table in watched.items():
+        for each in stored.get(table.id, ()):
+            for ending, labels in endings.items():
+                if each.reason.endswith(ending) and each.partition_label in labels:
+                    yield name, each.partition_label
 
 
 def _newest(by: Responder, table: Table) -> str:

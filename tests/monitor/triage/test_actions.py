@@ -198,7 +198,7 @@ def test_a_holiday_is_one_action_that_spares_longer_partitions(rota):
     assert {each.author for each in accepted.of(rota.store, tables[0])} == {"ada"}
     assert kinds(rota.follow_actions()) == ["accepted"]
     assert rota.rechecked == [{"tables": ["a"]}]
-    judge_again(rota.by("ada"), tables, days)
+    judge_again(rota.by("ada"), rota.tables, tables, days)
     assert not accepted.load(rota.store)
 
 
@@ -207,7 +207,7 @@ def test_to_remove_an_acceptance_is_on_the_record_and_takes_effect_at_once(rota)
     accept_partitions(rota.by("ada"), rota.tables, tables, [DAY], "shut")
     rota.follow_actions().report("pass", "a").wait()
     rota.rechecked.clear()
-    judge_again(rota.by("bo"), tables, [DAY])
+    judge_again(rota.by("bo"), rota.tables, tables, [DAY])
     assert rota.follow_actions().rechecked == [{"tables": ["a"]}]
     last = incidents.find(rota.store, 1).timeline[-1]
     assert (last.headline, last.text) == ("Acceptance removed by bo", f"{DAY} of a")
@@ -256,6 +256,16 @@ def test_accepting_a_cause_accepts_the_same_partition_where_it_had_spread(rota):
     stored = {name: accepted.load(rota.store).get(t.id, ()) for name, t in rota.tables.items()}
     labels = {name: [each.partition_label for each in rows] for name, rows in stored.items()}
     assert labels == {"a": [DAY], "spread": [DAY], "well": [], "apart": []}
+
+
+def test_undoing_a_cause_undoes_its_effects_but_not_what_was_accepted_by_name(rota):
+    below = [table(name, upstream=["a"]) for name in ("spread", "named")]
+    rota.watch("a", *below).report("fail", "a", "spread", "named").wait()
+    cause, named = rota.tables["a"], rota.tables["named"]
+    accept_partitions(rota.by("ada"), rota.tables, [cause, named], [DAY], "shut")
+    undone = judge_again(rota.by("bo"), rota.tables, [cause], [DAY])
+    assert undone.partitions == {"a": [DAY], "spread": [DAY]}
+    assert accepted.load(rota.store).keys() == {named.id}
 
 
 def test_accepting_a_column_accepts_it_where_it_had_spread_and_no_other_column(rota):
