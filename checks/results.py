@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
+
+from tablewatch.checks.periods import END
 
 
 class Status(StrEnum):
@@ -43,6 +46,8 @@ class Verdict:
     details: dict[str, Any] = field(default_factory=dict)
     surplus: Mapping[str, int] | None = None
     """By partition at fault, how many rows a repair may remove. Their going is no loss."""
+    holds_until: datetime = END
+    """When it may change though neither the rows nor the due partitions have."""
 
 
 @dataclass(frozen=True, slots=True)

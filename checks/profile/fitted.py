@@ -16,7 +16,7 @@ from tablewatch.checks.observations import Damage, Past
 from tablewatch.checks.profile.findings import Finding, findings, unaccepted
 from tablewatch.checks.profile.first_sights import first_sight_of, first_sights
 from tablewatch.checks.profile.history import History, judge_columns
-from tablewatch.checks.profile.settling import unexplained_by_youth
+from tablewatch.checks.profile.settling import allowing_for_youth
 from tablewatch.checks.profile.summaries import NumberSummary, Summary, TextSummary
 from tablewatch.checks.profile.wording import describe
 from tablewatch.checks.results import Status, Verdict
@@ -65,9 +65,7 @@ class FittedProfile(Profile):
         cells = {summary: known.cells(evidence, summary) for summary in self.summaries}
         tolerance = TOLERANCE[self.sensitivity]
         history = judge_columns(cells, known.timeline, known.labels, tolerance, every_track)
-        if not evidence.partitioned:
-            return history
-        return history._replace(strays=unexplained_by_youth(history, evidence))
+        return allowing_for_youth(history, evidence) if evidence.partitioned else history
 
     def judge(self, evidence: Evidence) -> Verdict:
         if not self.summaries:
@@ -78,14 +76,14 @@ class FittedProfile(Profile):
         due = {span.label for span in evidence.spans} if evidence.partitioned else {evidence.today}
         standing = unaccepted(findings(history.strays), self.accepted, week)
         if found := [each for each in standing if each.partition in due]:
-            return self._failure(evidence, found)
+            return replace(self._failure(evidence, found), holds_until=history.holds_until)
         columns = count(len({summary.column for summary in self.summaries}), "column")
         if self.left_out:
             columns = f'the first {columns} (choose others with "columns")'
         status, message = Status.PASS, f"nothing unusual in {columns}{evidence.everywhere}"
         if not history.has_learned:
             status, message = Status.SKIPPED, f"still learning what is usual in {columns}"
-        return Verdict(status, message, 0, (), {"findings": []})
+        return Verdict(status, message, 0, (), {"findings": []}, holds_until=history.holds_until)
 
     def observe(
         self, measure: Measure[Any], evidence: Evidence, verdict: Verdict, damage: Damage

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import compress
 from math import isnan
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tablewatch.checks.disclosure import digest
+from tablewatch.checks.periods import END
 from tablewatch.checks.profile.signals import Metric, Signal, signals
 from tablewatch.checks.profile.summaries import Summary, TextCells, TextSummary
 from tablewatch.checks.series.model import Ranges, learn
@@ -118,6 +120,8 @@ class History(NamedTuple):
     """Each with the number of a judged period."""
     has_learned: bool
     """Whether any judged period had enough before it to be judged."""
+    holds_until: datetime = END
+    """When the first stray that is put down to youth will have stalled."""
 
 
 def judge_columns(

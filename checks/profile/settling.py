@@ -8,6 +8,7 @@ whether partitions do change, and that overrules the presumption either way.
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from functools import cache
 
 import numpy as np
@@ -15,6 +16,7 @@ import numpy as np
 from tablewatch.checks import names
 from tablewatch.checks.disclosure import digest
 from tablewatch.checks.evidence import Evidence
+from tablewatch.checks.periods import END
 from tablewatch.checks.profile.first_sights import first_sights, values_at_first
 from tablewatch.checks.profile.history import History, Track
 from tablewatch.checks.profile.signals import Metric
@@ -53,10 +55,10 @@ _EARLY_STAGES = (
 )
 
 
-def unexplained_by_youth(history: History, evidence: Evidence) -> list[tuple[Track, int]]:
-    """The strays, less those of partitions that are only young."""
+def allowing_for_youth(history: History, evidence: Evidence) -> History:
+    """Without the strays of partitions that are only young."""
     if not history.strays:
-        return []
+        return history
     youth = max(TIMES_NEEDED + 1, YOUTH // evidence.calendar.step)
     excess = {track: _excess(track, youth) for track in history.tracks if track.is_of_rows}
     draining = [track for track in _draining(excess) if not _is_final(track, evidence)]
@@ -76,12 +78,14 @@ def unexplained_by_youth(history: History, evidence: Evidence) -> list[tuple[Tra
             return int(np.sum(excess[track] > _SLIGHT)) > 1 or _is_early_stage(track)
         return track.signal.metric in _BY_PRODUCTS
 
-    def is_young(track: Track, period: int) -> bool:
-        if is_presumed_young(track, period) or _is_as_others_were(track, period, evidence):
-            return not _has_stalled(track, period, evidence)
-        return False
-
-    return [stray for stray in history.strays if not is_young(*stray)]
+    strays, holds_until = [], END
+    for track, period in history.strays:
+        is_young = is_presumed_young(track, period) or _is_as_others_were(track, period, evidence)
+        if is_young and (stalls_at := _stalls_at(track, period, evidence)) > evidence.at:
+            holds_until = min(holds_until, stalls_at)
+        else:
+            strays.append((track, period))
+    return history._replace(strays=strays, holds_until=holds_until)
 
 
 def _excess(track: Track, youth: int) -> Numbers:
@@ -150,12 +154,14 @@ def _is_final(track: Track, evidence: Evidence) -> bool:
     return watched >= TIMES_NEEDED and not has_drained
 
 
-def _has_stalled(track: Track, period: int, evidence: Evidence) -> bool:
+def _stalls_at(track: Track, period: int, evidence: Evidence) -> datetime:
+    """When a partition will have been unchanged for too long. Never, once it has changed."""
     label = track.labels[period]
+    if label in first_sights(track.summary, evidence):
+        return END
     seen = evidence.past[track.summary].get(label)
-    patience = max(PATIENCE, 2 * evidence.calendar.step).total_seconds()
-    is_overdue = seen is not None and evidence.seconds - seen.first_seen >= patience
-    return is_overdue and label not in first_sights(track.summary, evidence)
+    first_seen = datetime.fromtimestamp(seen.first_seen, UTC) if seen else evidence.at
+    return first_seen + max(PATIENCE, 2 * evidence.calendar.step)
 
 
 def _is_as_others_were(track: Track, period: int, evidence: Evidence) -> bool:

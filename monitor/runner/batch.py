@@ -18,6 +18,7 @@ from tablewatch.monitor.model.runs import Cost
 from tablewatch.monitor.runner import describing
 from tablewatch.monitor.runner.cached_results import Basis, CachedResults
 from tablewatch.monitor.runner.describing import Look
+from tablewatch.monitor.runner.extents import flagged_early
 from tablewatch.monitor.runner.memory import Memory
 from tablewatch.monitor.runner.parents import Parent, find_parent
 from tablewatch.monitor.store.accepted import Acceptance
@@ -108,6 +109,7 @@ class Batch:
             layout.fingerprint,
             layout.facts.schema.sensitive,
             (due.newest, due.expired, due.single),
+            tuple(span.label for span in flagged_early(due, layout, self.at)),
             timetable is not None and self.at < timetable.holds_until,
             None if table.partition else self.at.astimezone(table.timezone).date(),
             digest(*self.acceptances.get(table.id, ())),

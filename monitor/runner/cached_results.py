@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from tablewatch.checks.arrival.timetable import Timetable
 from tablewatch.checks.evidence import Evidence, Facts
+from tablewatch.checks.periods import END
 from tablewatch.checks.results import Result, Status, Verdict
 from tablewatch.checks.table import Table
 from tablewatch.monitor.model.errors import Asleep, Busy, SourceError, Unreachable
@@ -26,6 +27,7 @@ class Basis(NamedTuple):
     sensitive_columns: tuple[str, ...]
     due: tuple[datetime | None, datetime | None, bool]
     """The newest due partition, the newest expired one, and whether one is judged alone."""
+    flagged_early: tuple[str, ...]
     has_timetable: bool
     """False again once it has run out: it reaches no further than the partition that is open."""
     day: date | None
@@ -49,6 +51,10 @@ class CachedResults:
     """As of when the table was last looked at. None after a look that is not remembered."""
     basis: Basis | None = None
     """None if the results cannot be reused."""
+    holds_until: datetime = END
+    """When time alone may change the verdict of a check that is not clocked."""
+    lacks_causes: bool = False
+    """A follow-up failed or was put off. The next process tries it again."""
     clocked: dict[int, Evidence] = field(default_factory=dict)
     """The evidence of the checks that time alone can change, by their position."""
     unsaved: Record | None = None
@@ -85,7 +91,7 @@ class CachedResults:
 
     def advance(self, table: Table, basis: Basis | None, at: datetime, facts: Facts) -> bool:
         """Brings the results up to `at`. False if that needs a new measurement."""
-        if not basis or basis != self.basis or table is not self.table:
+        if not basis or basis != self.basis or table is not self.table or at >= self.holds_until:
             return False
         for evidence in self.clocked.values():
             for measure, found in evidence.measured.items():

@@ -21,9 +21,11 @@ def conclude(explanation: Explanation, basis: Basis | None) -> CachedResults:
     cached = CachedResults(table, expiry=planner.layout.expiry)
     cached.timetable = table_pass.timetable
     cached.at = None if table_pass.due_partitions.single else planner.at
+    cached.lacks_causes = explanation.lacks_causes
     cached.unsaved = _unsaved(explanation, judgements)
     for position, (check, evidence, verdict) in enumerate(judgements):
         cached.results.append(result_of(table, check, verdict))
+        cached.holds_until = min(cached.holds_until, verdict.holds_until)
         if isinstance(evidence, Unreachable):
             cached.outage = evidence
         elif check.clocked and isinstance(evidence, Evidence):

@@ -63,6 +63,8 @@ class Explanation:
         self._judgements = [judge(each, table_pass.evidence(each)) for each in table_pass.checks]
         self.planner = FollowUpPlanner.like(table_pass.planner)
         self._follow_ups: dict[str, FollowUp] = {}
+        self.lacks_causes = False
+        """Whether a follow-up failed or was put off. Known once `judgements` has been called."""
 
     @property
     def planners(self) -> list[MeasurementPlanner]:
@@ -120,8 +122,8 @@ class Explanation:
             cells = self.planner.cells.get(bound, {})
             if all(span in cells for span in spans):
                 measured[measure] = {span: cells[span] for span in spans}
-            elif error := self.planner.errors.get(bound):
-                self._give_up(check, str(error))
+            else:
+                self._give_up(check, str(self.planner.errors.get(bound, "it was not measured")))
         try:
             return follow_up.explain(verdict, measured)
         except Exception as error:
@@ -129,4 +131,5 @@ class Explanation:
             return verdict
 
     def _give_up(self, check: Check, reason: str) -> None:
+        self.lacks_causes = True
         log.debug("%s: the follow-up of %s failed: %s", self._table.unique_name, check.name, reason)

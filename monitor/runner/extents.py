@@ -30,7 +30,7 @@ class Extents:
         if self._calendar.partition and self._calendar.partition.ready_flag:
             self.unflagged = tuple(span for span in self.judged if awaits_flag(layout, span))
             flagged = (span for span in self.judged if span not in self.unflagged)
-            self.judged = (*flagged, *self._flagged_early())
+            self.judged = (*flagged, *self._kept(flagged_early(due_partitions, layout, at)))
 
     @property
     def judged_from(self) -> datetime:
@@ -87,14 +87,16 @@ class Extents:
         left_out = self._accepted.union(span.label for span in self.unflagged)
         return tuple(span for span in spans if span.label not in left_out)
 
-    def _flagged_early(self) -> tuple[Span, ...]:
-        """A partition that says it is complete is judged at once, due or not."""
-        if self._due.single:
-            return ()
-        tail = self._due.recent[-1]
-        pieces = self._layout.touching(Span(tail.start, max(tail.start, self._at)))
-        spans = {self._calendar.holding(p.span.start) for p in pieces if tail.contains(p.span)}
-        return self._kept(tuple(sorted(s for s in spans if s and not awaits_flag(self._layout, s))))
+
+def flagged_early(due: DuePartitions, layout: Layout, at: datetime) -> tuple[Span, ...]:
+    """A partition that has begun, and says it is complete, is judged at once, due or not."""
+    calendar = due.calendar
+    if due.single or not (calendar.partition and calendar.partition.ready_flag):
+        return ()
+    tail = due.recent[-1]
+    pieces = layout.touching(Span(tail.start, max(tail.start, at)))
+    spans = {calendar.holding(p.span.start) for p in pieces if tail.contains(p.span)}
+    return tuple(sorted(span for span in spans if span and not awaits_flag(layout, span)))
 
 
 def awaits_flag(layout: Layout, span: Span) -> bool:

@@ -91,6 +91,7 @@ class StoredResults(NamedTuple):
 
     basis: Basis
     at: datetime
+    holds_until: datetime
     results: list[Result]
     arrival: tuple[tuple[Expected, ...], datetime] | None
     clocked: dict[int, _StoredEvidence]
@@ -104,6 +105,7 @@ class StoredResults(NamedTuple):
         """Only for a table whose basis is still the same."""
         cached = CachedResults(table, self.results, expiry=layout.expiry, at=self.at)
         cached.basis, cached.timetable = self.basis, self.timetable(table)
+        cached.holds_until = self.holds_until
         cached.unsaved, cached.is_restored = Record(), True  # it was a look all the same
         cached.clocked = {
             position: stored.restored(cached, table.checks[position], due_partitions, layout.facts)
@@ -114,12 +116,13 @@ class StoredResults(NamedTuple):
 
 def written(cached: CachedResults) -> LastResults:
     """Results that cannot be reused are written as none, in the place of any earlier ones."""
-    if not (cached.basis and cached.at):
+    if not (cached.basis and cached.at) or cached.lacks_causes:
         return LastResults("", [])
     timetable = cached.timetable
     stored = StoredResults(
         cached.basis,
         cached.at,
+        cached.holds_until,
         cached.results,
         (timetable.partitions, timetable.holds_until) if timetable else None,
         {position: _StoredEvidence.of(each) for position, each in cached.clocked.items()},

@@ -20,12 +20,12 @@ class Depot(Shop):
         super().__init__(folder, orders(days=45, rows=rows))
         self.run("ALTER TABLE orders RENAME TO source")
 
-    def findings(self, day, columns=LIFE, to_ship=WITHIN_FOUR, then="SELECT 1"):
+    def findings(self, day, columns=LIFE, to_ship=WITHIN_FOUR, then="SELECT 1", hour=12):
         """Of the table as it is once that day of June is over."""
         self.run(f"""CREATE OR REPLACE TABLE orders AS SELECT day, country, {columns} FROM (
             SELECT * EXCLUDE (status), DATE '2026-06-{day}' - day AS age, {to_ship} AS to_ship
             FROM source WHERE age >= 0); {then}""")
-        found = self.profile(at=f"2026-06-{day + 1}T12:00Z")["details"]["findings"]
+        found = self.profile(at=f"2026-06-{day + 1}T{hour}:00Z")["details"]["findings"]
         return [(int(f["partition"][-2:]), f["column"], f["metric"]) for f in found]
 
 
@@ -67,3 +67,13 @@ def test_a_column_that_is_no_longer_filled_in_is_found_after_five_days(tmp_path)
     columns = "if(age >= to_ship AND day < '2026-06-22', day, NULL) AS shipped_at"
     found = [depot.findings(day, columns) for day in range(21, 28)]
     assert found == [[]] * 6 + [[(22, "shipped_at", "null_share")]]
+
+
+def test_the_five_days_end_on_time_though_nothing_else_has_changed(tmp_path):
+    depot = Depot(tmp_path)
+    columns = "if(age >= to_ship AND day < '2026-06-22', day, NULL) AS shipped_at"
+    for day in range(21, 27):
+        depot.findings(day, columns)
+    assert depot.findings(27, columns, hour=10) == []
+    statuses = [depot.profile(at=f"2026-06-28T{hour}:00Z")["status"] for hour in (11, 12)]
+    assert statuses == ["pass", "warn"]

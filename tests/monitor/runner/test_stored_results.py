@@ -11,7 +11,9 @@ import pyarrow as pa
 import pytest
 
 from tablewatch.checks.schema import Schema
+from tablewatch.monitor.engines.billing import Billing
 from tablewatch.monitor.engines.duckdb.engine import DuckDBEngine
+from tablewatch.monitor.model.budget import Budget
 from tablewatch.monitor.runner import stored_results
 from tablewatch.monitor.store import records
 from tests.monitor.runner.test_segments import BY_COUNTRY, Shop
@@ -128,3 +130,25 @@ def test_a_table_that_refers_to_another_is_judged_again_only_when_either_changes
     warehouse.write("users", pa.table({"id": [1]}))
     assert project.check(at=LATER)["references"]["status"] == "fail"
     assert not is_judged(project)
+
+
+def test_a_partition_that_was_flagged_ahead_of_time_is_judged_once_it_begins(tmp_path):
+    warehouse = ParquetWarehouse(tmp_path)
+    warehouse.write("t", pa.table({"day": ["2026-06-30", "2026-07-01"], "id": [1, None]}), "day")
+    for folder in (warehouse.path / "t").iterdir():
+        (folder / "_SUCCESS").touch()
+    partition = {"column": "day", "ready_flag": "_SUCCESS", "due_after": "6h"}
+    table = {"name": "t", "partition": partition, "checks": [{"type": "not_null", "column": "id"}]}
+    project = Project(tmp_path, warehouse.source).configure(table)
+    assert project.check(at="2026-06-30T23:00Z")["not_null"]["status"] == "pass"
+    assert project.check(at="2026-07-01T01:00Z")["not_null"]["status"] == "fail"
+
+
+def test_a_follow_up_that_was_put_off_is_taken_by_the_next_process(shop, monkeypatch):
+    shop.run("DELETE FROM sales WHERE country = 'Brazil' AND day = '2026-06-30'")
+    shop.watch("row_count")
+    with monkeypatch.context() as nearly_spent:
+        nearly_spent.setattr(Billing, "budget", lambda _: Budget(spent=9, limit=10))
+        assert "Brazil" not in shop.check()["row_count"]["message"]
+    assert "Brazil" in shop.check()["row_count"]["message"]
+    assert not is_judged(shop)
