@@ -120,7 +120,7 @@ class Check(Model):
         def revised(seen: Observation | None, label: str, cells: Cells) -> Observation | None:
             if seen and seen.cells == cells and seen.sound:
                 return seen
-            if label in damage.lost or tuple(cells) == tuple(measure.empty):
+            if label in damage.lost or measure.is_empty(cells):
                 return seen
             is_sound = label not in at_fault
             if seen is None:

@@ -80,6 +80,9 @@ class Measure(Generic[T_co]):
         value: T_co = cells[0]
         return value
 
+    def is_empty(self, cells: Cells) -> bool:
+        return tuple(cells) == tuple(self.empty)
+
     def holds(self, cells: Cells, at: datetime) -> bool:
         """Whether cells measured at another time, on the same data, are right at `at`."""
         return True

@@ -92,7 +92,7 @@ class Finding:
 
     def as_json(self) -> dict[str, Any]:
         numbers = {"value": self.value, "low": self.low, "high": self.high}
-        if self.track.signal.is_rough:
+        if self.metric is Metric.MAGNITUDE and not self.track.shows_sizes:
             numbers = {name: number / self.expected for name, number in numbers.items()}
         return {
             "partition": self.partition,

@@ -35,6 +35,10 @@ class Summary(Measure[Cells]):
     def read(self, cells: Cells) -> Cells:
         return list(cells)
 
+    def is_empty(self, cells: Cells) -> bool:
+        """By its rows alone, since one that was stored earlier may have fewer cells."""
+        return not cells[0]
+
     @property
     def tells_the_date(self) -> bool:
         """Such a column moves on with the calendar, which is no fault."""

@@ -9,6 +9,9 @@ from tablewatch.checks.periods import Span
 from tablewatch.checks.table import TableId
 from tablewatch.monitor.engines.scan import Scan
 
+_MOST_KEPT = 1_000
+"""Spans. A condition takes up to 20 kB, and a daemon would gather them for ever."""
+
 
 class Narrowings:
     """The SQL conditions that keep every repeated key of a span, and few other rows."""
@@ -18,6 +21,8 @@ class Narrowings:
         """Each condition, after the fingerprint of the rows for which it holds."""
 
     def note(self, scan: Scan, measure: Repeats, spans: Iterable[Span], condition: str) -> None:
+        if len(self._known) >= _MOST_KEPT:
+            self._known.clear()
         for span in spans:
             if fingerprint := scan.layout.fingerprint_of(span):
                 self._known[scan.table.id, measure, span] = fingerprint, condition

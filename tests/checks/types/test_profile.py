@@ -352,3 +352,16 @@ def test_summaries_that_were_stored_without_a_rough_size_are_still_read():
     old, new = [20, 0, 0, 0, 0, 2.0, 0], [20, 0, 0, 0, 0, 3.0, 0, None]
     found = {each.metric: each for each in signals(NumberSummary("amount"), [old, new])}
     assert found["magnitude"].values.round(1).tolist() == [7.4, 20.1]
+
+
+def test_so_is_an_empty_one():
+    assert NumberSummary("amount").is_empty([0, 0, 0, 0, 0, None, None])
+    assert not NumberSummary("amount").is_empty([1, 1, 0, 0, 0, None, None])
+
+
+def test_a_hidden_columns_size_is_told_only_as_a_multiple_of_the_usual_one(shop):
+    shop.run("UPDATE orders SET amount = amount * 100 WHERE day = '2026-06-30'")
+    shop.watch(hide_values=["amount"])
+    (finding,) = shop.profile()["details"]["findings"]
+    assert finding["value"] == pytest.approx(100, rel=0.2)
+    assert finding["low"] <= 1 <= finding["high"] < 2

@@ -31,3 +31,11 @@ def test_a_condition_holds_only_for_the_rows_that_were_screened(screened, compar
     narrowings.note(screened, COMPARISON.repeats, [ALL], "id = 1")
     narrowed = narrowings.applied_to(compared, COMPARISON)
     assert (narrowed and narrowed.filters) == filters
+
+
+def test_old_conditions_make_way_for_new_ones():
+    narrowings = Narrowings()
+    for table in range(1_001):
+        narrowings.note(scan(table), COMPARISON.repeats, [ALL], "id = 1")
+    assert narrowings.applied_to(scan(0), COMPARISON) is None
+    assert narrowings.applied_to(scan(1_000), COMPARISON)
