@@ -1,17 +1,20 @@
 import json
+from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
 import click
 
+from tablewatch.checks.table import Table
 from tablewatch.checks.wording import duration, moment, printable
 from tablewatch.monitor.alerts import wording
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.cli.options import config_option, format_option, now
-from tablewatch.monitor.commands.session import store_of
+from tablewatch.monitor.commands.session import open_store
 from tablewatch.monitor.config import loader as configuration
 from tablewatch.monitor.discovery.tables import discoveries, watched
 from tablewatch.monitor.store import silences
+from tablewatch.monitor.store.database import Store
 from tablewatch.monitor.triage import incidents
 from tablewatch.monitor.triage.documents import incident_document
 from tablewatch.monitor.triage.silence import muted_ids
@@ -25,13 +28,11 @@ from tablewatch.monitor.triage.silence import muted_ids
 def command(id: int | None, closed_too: bool, output_format: str, config_path: Path) -> None:
     """List the open incidents, or show one with its timeline."""
     at = now()
-    config = configuration.load_for_checks(config_path)
-    with store_of(config) as store:
+    with open_store(config_path) as store:
         found = (
             incidents.listed(store, at, closed_too) if id is None else [incidents.find(store, id)]
         )
-        # The tables as they were last found, so that no source is asked.
-        tables = watched(discoveries(config.tables, store)) if silences.active(store, at) else {}
+        tables = _last_watched(config_path, store) if silences.active(store, at) else {}
         muted = muted_ids(store, tables, found, at)
     if output_format == "json":
         documents = [incident_document(each, each.id in muted) for each in found]
@@ -41,6 +42,11 @@ def command(id: int | None, closed_too: bool, output_format: str, config_path: P
     if id is not None:
         lines += _details(found[0])
     click.echo("\n".join(map(printable, lines)))
+
+
+def _last_watched(config_path: Path, store: Store) -> Mapping[str, Table]:
+    """No source is asked, but a large dbt project takes seconds to read."""
+    return watched(discoveries(configuration.load_for_checks(config_path).tables, store))
 
 
 def _summary(incident: Incident, silenced: bool, at: datetime) -> str:
