@@ -16,6 +16,7 @@ _SLOW = {Period.HOUR: 30, Period.DAY: 3, Period.WEEK: 2, Period.MONTH: 2}
 _LIVE_HISTORY = timedelta(weeks=5)
 _LIVE_STEP = timedelta(minutes=10)
 _A_MONDAY = datetime(2001, 1, 1)
+History = tuple[tuple[datetime, Span | None], ...]
 
 
 @dataclass(frozen=True)
@@ -158,22 +159,15 @@ class DuePartitions:
         spans = [span for span in reversed(spans) if span.start < span.end]
         return (*spans, Span(self.calendar.span(self.newest).end, END))
 
-    @cached_property
-    def history(self) -> tuple[tuple[datetime, Span | None], ...]:
+    @property
+    def history(self) -> History:
         """Every period that a baseline may use, up to the newest due one, by its wall start.
 
         The span is None where no partition is expected.
         """
-        if not self._due:
-            return ()
-        calendar = self.calendar
-        step = calendar.step
-        depth = _LIVE_HISTORY // step if calendar.window else long_rhythm(step).reach
-        oldest = calendar.shift(self._due[0], -depth)
-        walls = list(takewhile(lambda wall: wall >= oldest, self._back()))
-        return tuple((w, calendar.span(w) if calendar.expects(w) else None) for w in walls[::-1])
+        return _history(self)[0]
 
-    def history_until(self, last: Span) -> tuple[tuple[datetime, Span | None], ...]:
+    def history_until(self, last: Span) -> History:
         """The history, carried on to a partition that is flagged ready before it is due."""
         history = self.history
         while history:
@@ -183,10 +177,9 @@ class DuePartitions:
             history += ((wall, early),)
         return history
 
-    @cached_property
+    @property
     def history_spans(self) -> tuple[Span, ...]:
-        spans = {span for _, span in self.history if span}
-        return tuple(sorted(spans.union(self.spans), key=lambda span: span.start))
+        return _history(self)[1]
 
     @cached_property
     def phase(self) -> int:
@@ -212,6 +205,20 @@ class DuePartitions:
         while wall and wall >= first and (self.expired is None or wall > self.expired):
             yield wall
             wall = calendar.shift(wall, -1)
+
+
+@lru_cache(maxsize=512)
+def _history(due: DuePartitions) -> tuple[History, tuple[Span, ...]]:
+    """Not kept on `due`, which every table holds on to between passes."""
+    if not due._due:
+        return (), due.spans
+    calendar = due.calendar
+    depth = _LIVE_HISTORY // calendar.step if calendar.window else long_rhythm(calendar.step).reach
+    oldest = calendar.shift(due._due[0], -depth)
+    walls = list(takewhile(lambda wall: wall >= oldest, due._back()))
+    history = tuple((w, calendar.span(w) if calendar.expects(w) else None) for w in walls[::-1])
+    spans = {span for _, span in history if span}.union(due.spans)
+    return history, tuple(sorted(spans, key=lambda span: span.start))
 
 
 @lru_cache(maxsize=16_384)
