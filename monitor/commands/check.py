@@ -68,7 +68,7 @@ def run_checks(
         tables = session.select(globs)
         absent: list[Run] = []
         if schemas:
-            tables, absent = OtherSchema(session.runner, *schemas).stand_in_for(tables, at, now())
+            tables, absent = OtherSchema(session, *schemas).stand_in_for(tables, at, now())
         with progress(len(tables)) as advance:
             runs = session.runner.run(tables, at, rescan, advance=advance, now=now())
     left_out = [str(each) for project in session.config.dbt_reports for each in project.left_out]

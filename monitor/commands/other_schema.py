@@ -14,9 +14,9 @@ from tablewatch.checks.results import Result, Status
 from tablewatch.checks.table import Table
 from tablewatch.checks.types.references import References
 from tablewatch.checks.types.sql import Sql
+from tablewatch.monitor.commands.session import Session
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.model.runs import Cost, Run
-from tablewatch.monitor.runner.runner import Runner
 from tablewatch.monitor.sql import user
 from tablewatch.monitor.store import scratch
 
@@ -24,12 +24,13 @@ from tablewatch.monitor.store import scratch
 class OtherSchema:
     """A schema, such as a pull request's, whose tables stand in for those of a watched one."""
 
-    def __init__(self, runner: Runner, watched: str, other: str) -> None:
-        """The runner's store must be a scratch one."""
+    def __init__(self, session: Session, watched: str, other: str) -> None:
+        """The session must be one that records nothing."""
         for schema in (watched, other):
             if not names.is_valid(schema) or names.is_glob(schema):
                 raise UserError(f'"{schema}" is not the name of a schema')
-        self._runner, self._watched, self._other = runner, watched, other
+        self._runner, self._watched, self._other = session.runner, watched, other
+        self._real_store = session.store
         self._listing = cache(self._list)
 
     def stand_in_for(
@@ -54,6 +55,7 @@ class OtherSchema:
 
     def _learn(self, tables: Sequence[Table], at: datetime, now: datetime) -> None:
         """A CI job seldom has the daemon's store, and must then read the watched tables first."""
+        scratch.copy_past(self._real_store, self._runner.store, [table.id for table in tables])
         seen = scratch.observed(self._runner.store)
         unseen = [
             table

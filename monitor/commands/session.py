@@ -31,6 +31,8 @@ class Session:
     runner: Runner
     discoveries: dict[str, Discovery]
     """By source."""
+    store: Store
+    """The real one, even where the runner has a scratch copy."""
 
     def select(self, globs: Sequence[str]) -> list[Table]:
         return select(self.runner.tables, globs)
@@ -73,6 +75,6 @@ def session_of(config: Config, at: datetime, records: bool = True) -> Iterator[S
                         discovery.refresh(runner.engines.get(source), at)
             runner.watch(watched(found))
             adopt(store, runner.tables.values())
-            yield Session(config, runner, found)
+            yield Session(config, runner, found, real)
         finally:
             runner.engines.cancel()  # after Ctrl-C, a query would otherwise run on and be billed

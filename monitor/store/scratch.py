@@ -1,11 +1,11 @@
 """A throwaway store, for a run that learns from the real one and must leave it as it was."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import delete, func, literal, select
+from sqlalchemy import ColumnElement, Table, delete, func, literal, select
 
 from tablewatch.checks.table import TableId
 from tablewatch.monitor.store.database import Store, upsert
@@ -16,15 +16,13 @@ _ROWS_AT_ONCE = 500
 
 @contextmanager
 def copy_of(store: Store) -> Iterator[Store]:
-    """Only what is spent goes back to the real store, where the caps count it."""
+    """It has no observations until `copy_past`. Only what is spent goes back, for the caps."""
     with (
         TemporaryDirectory(prefix="tablewatch-") as folder,
         closing(Store(str(Path(folder, "scratch.db")))) as copy,
     ):
-        with store.read() as source, copy.write() as target:
-            for table in (acceptances, counters, memories, notes, observations):
-                for rows in source.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
-                    target.execute(table.insert(), list(map(dict, rows)))
+        for table in (acceptances, counters, memories, notes):
+            _copy_rows(store, copy, table)
         before = _totals(copy)
         try:
             yield copy
@@ -37,6 +35,11 @@ def copy_of(store: Store) -> Iterator[Store]:
             if spent:
                 with store.write() as connection:
                     upsert(connection, counters, spent, adding=True)
+
+
+def copy_past(store: Store, copy: Store, tables: Collection[TableId]) -> None:
+    """The observations of every table would be most of the store."""
+    _copy_rows(store, copy, observations, observations.c.table_id.in_(tables))
 
 
 def observed(store: Store) -> set[TableId]:
@@ -61,6 +64,14 @@ def replace_in_keys(store: Store, table_id: TableId, old: str, new: str) -> None
     moved = observations.update().values(key=func.replace(observations.c.key, old, new))
     with store.write() as connection:
         connection.execute(moved.filter_by(table_id=table_id))
+
+
+def _copy_rows(store: Store, copy: Store, table: Table, *wanted: ColumnElement[bool]) -> None:
+    with store.read() as source, copy.write() as target:
+        for rows in (
+            source.execute(select(table).where(*wanted)).mappings().partitions(_ROWS_AT_ONCE)
+        ):
+            upsert(target, table, list(map(dict, rows)))
 
 
 def _totals(store: Store) -> dict[tuple[str, str], int]:
