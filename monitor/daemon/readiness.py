@@ -15,7 +15,8 @@ from tablewatch.monitor.runner.runner import Runner
 from tablewatch.monitor.runner.sensor import Poll, Sensor, span_of
 from tablewatch.monitor.store.database import Store
 
-_MOST_PARTITIONS = 200
+_MOST_PARTITIONS = 2_000
+"""With more sensors than this, each poll starts afresh and reads its partition again."""
 _ANSWER_SECONDS = 10
 _MOST_WAITING = 3
 """Requests that wait for a look. The server's other threads stay free for its probes."""
@@ -81,8 +82,7 @@ class Readiness:
                     return None
                 del self._questions[idle[0]]
             runner = Runner({}, self._store)
-            runner.engines = self.engines
-            runner.watch(watchlist.tables)
+            runner.engines, runner.tables = self.engines, watchlist.tables
             question = _Question(Sensor(runner, table, label), watchlist.generation)
         self._questions[key] = question
         return question
