@@ -78,22 +78,17 @@ def seconds_of(action) -> float:
     return time.perf_counter() - started
 
 
-def await_results(process, tables: int) -> None:
-    """Asks seldom once it has taken long, since each answer costs the daemon time."""
-    started = time.perf_counter()
-    while (
-        process.get("/metrics").count("tablewatch_table_last_success_timestamp_seconds{") < tables
-    ):
-        time.sleep(max(0.2, (time.perf_counter() - started) / 20))
+def await_results(process, tables: int, pause: float) -> None:
+    while f"<b>{tables:,}</b>passing" not in process.get("/"):
+        time.sleep(pause)
 
 
 def first_pass(config: Path, tables: int) -> dict[str, str]:
-    started = time.perf_counter()
     with daemon(config) as process:
-        await_results(process, tables)
+        await_results(process, tables, pause=3)
         return {
-            "The first pass, with inference": f"{time.perf_counter() - started:.0f} s",
-            "Its peak memory": f"{peak_megabytes(process.pid):.0f} MB",
+            "The first pass, with inference, CPU": f"{cpu_seconds(process.pid):,.0f} s",
+            "Its peak memory": f"{peak_megabytes(process.pid):,.0f} MB",
         }
 
 
@@ -101,9 +96,8 @@ def restart(config: Path, tables: int, every: int) -> dict[str, str]:
     started = time.perf_counter()
     with daemon(config) as process:
         figures = {"Ready after a restart": f"{time.perf_counter() - started:.1f} s"}
-        await_results(process, tables)
+        await_results(process, tables, pause=0.5)
         figures["All results back"] = f"{time.perf_counter() - started:.1f} s"
-        assert {result["status"] for result in process.results().values()} == {"pass"}
         time.sleep(5)
         before, cpu = delays(process.get("/metrics")), cpu_seconds(process.pid)
         time.sleep(every)
@@ -119,7 +113,7 @@ def restart(config: Path, tables: int, every: int) -> dict[str, str]:
         process.send_signal(signal.SIGHUP)
         reload = seconds_of(lambda: process.wait_until(lambda: "reloaded" in process.output))
         figures["Reload"] = f"{reload:.1f} s"
-        figures["Peak memory"] = f"{peak_megabytes(process.pid):.0f} MB"
+        figures["Peak memory"] = f"{peak_megabytes(process.pid):,.0f} MB"
     return figures
 
 
