@@ -104,16 +104,16 @@ def milliseconds(seconds: float) -> str:
 def pages(client: Client, tables: int) -> Figures:
     for path, expected in {
         "/": f"{tables // 10:,} open incidents",
-        "/?q=t*9&tier=1": STOPPED,
+        "/?q=t*9&tier=1": "0 rows in",
         "/table?name=prod.t0": "amount_0",
         "/table?name=prod.t12": "prod.t2",
         "/table?name=prdo.t12": "such table",
         "/incidents": "row_count",
         "/incidents?q=t19": "row_count",
         "/incidents/1": "Acknowledge",
-        "/alerts": "failing row_count",
+        "/alerts": "zero_rows",
         "/coverage": "prod.t1",
-        "/reliability?since=365d": "team1@",
+        "/reliability?since=365d": "@example.com",
         "/api/incidents?all=true": STOPPED,
     }.items():
         seconds = median(client.send(path, None, expected) for _ in range(3))
