@@ -8,6 +8,7 @@ from werkzeug.wrappers import Response
 from tablewatch.checks.fields import parse_duration
 from tablewatch.monitor.alerts.incident import Incident
 from tablewatch.monitor.model.errors import UserError
+from tablewatch.monitor.store import silences
 from tablewatch.monitor.store.silences import Silence
 from tablewatch.monitor.triage import incidents, respond
 from tablewatch.monitor.triage.offer import Offer, accept_incident, offer_for
@@ -15,7 +16,6 @@ from tablewatch.monitor.triage.responder import LONGEST_TEXT
 from tablewatch.monitor.triage.silence import LENGTHS, bears_on, end_silences, silence_incident
 from tablewatch.monitor.web import guard
 from tablewatch.monitor.web.errors import status_of
-from tablewatch.monitor.web.incidents import Card
 from tablewatch.monitor.web.service import Service
 
 
@@ -36,13 +36,14 @@ def actions(service: Service) -> Blueprint:
     site = Blueprint("actions", __name__)
 
     @site.app_template_global()
-    def action_panel(card: Card) -> ActionPanel:
-        incident, author = incidents.find(service.store, card.incident.id), guard.author()
+    def action_panel(id: int) -> ActionPanel:
+        incident, author = incidents.find(service.store, id), guard.author()
         can_sign_in = bool(service.auth().tokens)
         if incident.closed_at or not author:
             return ActionPanel(incident, author, can_sign_in, None, [])
-        tables = service.tables()
-        own = [each for each in card.silences if bears_on(each, tables, incident)]
+        # Not the card's silences: on a standby, that knows none of a glob's tables.
+        tables, active = service.tables(), silences.active(service.store, service.clock())
+        own = [each for each in active if bears_on(each, tables, incident)]
         return ActionPanel(incident, author, can_sign_in, offer_for(incident, tables), own)
 
     @site.post("/incidents/<int:id>/<any(ack, note, silence, unsilence, accept, recheck):action>")

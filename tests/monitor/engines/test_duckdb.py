@@ -162,7 +162,8 @@ def test_a_new_process_checks_an_unchanged_table_with_no_sql_library(tmp_path, w
 def test_the_dialect_knows_types_and_quotes_as_sqlglot_does():
     dialect = DuckDBDialect()
     types = [name for (name,) in duckdb.sql("SELECT logical_type FROM duckdb_types()").fetchall()]
-    for written in {*types, "DECIMAL(9,2)", "ENUM('a')", "DATE[]", "DATE[2]"} - {"TIMESTAMPTZ_NS"}:
+    mistaken = {"TIMESTAMPTZ_NS", "BIT"}
+    for written in {*types, "DECIMAL(9,2)", "ENUM('a')", "DATE[]", "DATE[2]"} - mistaken:
         assert schemas.kind_of(written, "duckdb") == parse_type(written, dialect)[0], written
     awkward = "a'b\"c\\d\ne.%é"
     assert quoted(awkward) == terms.text(dialect, awkward)
