@@ -107,11 +107,9 @@ def save(
         current = changes.keys() - _overtaken(connection, changes, at, now) if at else set()
         upsert(connection, last_passes, [{"table_id": id, "at": at} for id in current])
         write_cache(connection, changes, now)
-        write_observations(connection, {id: changes[id] for id in current})
-        judged = {id: results for id in current if (results := changes[id].results)}
-        upsert(
-            connection, last_results, [{"table_id": id, **judged[id]._asdict()} for id in judged]
-        )
+        observed = {id: changes[id] for id in current}
+        write_observations(connection, observed)
+        _write_results(connection, observed)
 
 
 def write_cache(connection: Connection, records: Mapping[TableId, Record], now: datetime) -> None:
@@ -130,6 +128,11 @@ def write_observations(connection: Connection, records: Mapping[TableId, Record]
         for key, past in record.observations.items()
     ]
     upsert(connection, observations, rows)
+
+
+def _write_results(connection: Connection, records: Mapping[TableId, Record]) -> None:
+    rows = [{"table_id": id, **own.results._asdict()} for id, own in records.items() if own.results]
+    upsert(connection, last_results, rows)
 
 
 def _overtaken(
