@@ -1,6 +1,6 @@
 """The speed of a dbt project: against `dbt test`, at 5,000 models, and with 200 `sql` checks.
 
-    python benchmarks/dbt_speed.py [tests] [manifest] [sql]
+    python -m benchmarks.dbt_speed [tests] [manifest] [sql]
 
 dbt comes from .ci/install-servers. Its time is kept in the work folder, so it is taken only once.
 """
@@ -12,7 +12,8 @@ from pathlib import Path
 
 import duckdb
 import yaml
-from timing import TABLEWATCH, WORK, Timing, check, configure, print_table, timed
+
+from benchmarks.timing import TABLEWATCH, WORK, Timing, check, configure, print_table, timed
 
 SERVERS = Path(os.environ.get("TABLEWATCH_SERVERS", Path(__file__).parents[1] / ".servers"))
 PROJECT = WORK / "dbt"
