@@ -7,14 +7,15 @@ from collections.abc import Collection, Iterator, Mapping
 
 from tablewatch.checks.table import Table
 from tablewatch.monitor.alerts.incident import Fault, Incident
-from tablewatch.monitor.model.graph import dependants, reachable
+from tablewatch.monitor.alerts.lineage import Lineage
 
 
 def in_partitions(
     incident: Incident, watched: Mapping[str, Table], labels: Collection[str]
 ) -> dict[str, list[str]]:
     """By table downstream, those of `labels` in which both it and the cause are at fault."""
-    shared = set(incident.partitions).intersection(labels)
+    if not (shared := set(incident.partitions).intersection(labels)):
+        return {}
     found: dict[str, set[str]] = {}
     for name, fault in _effects(incident, watched):
         if own := shared.intersection(fault.partitions):
@@ -40,7 +41,7 @@ def _effects(incident: Incident, watched: Mapping[str, Table]) -> Iterator[tuple
     """A table that joined on a guess, with no lineage, is left out."""
     if not incident.affected:
         return
-    below = reachable([incident.subject], dependants(watched).__getitem__)
+    below = Lineage(watched).below(incident.subject)
     for name in incident.affected:
         if name in below:
             yield from ((name, fault) for fault in incident.faults[name].values())
