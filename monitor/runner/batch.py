@@ -47,9 +47,8 @@ class Batch:
 
     def describe_ahead(self, tables: Sequence[Table]) -> None:
         """Lets tables share their metadata calls, though they are run a few at a time."""
-        with suppress(
-            Exception
-        ):  # it comes up again in `sort_out`, for the table that it belongs to
+        # An error comes up again in `sort_out`, for the table that it belongs to.
+        with suppress(Exception):
             self.described.update(self.describe(tables, self.costs))
 
     def sort_out(self, tables: Sequence[Table]) -> tuple[list[CachedResults], Described]:
