@@ -3,12 +3,12 @@
 It needs the servers that `make servers` installs.
 """
 
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks import timing
 from tablewatch.monitor.commands.session import open_session
 from tests.contract import DAILY, FOUR_CHECKS, NOW
 from tests.integration.clickhouse import ClickHouseWarehouse
@@ -26,8 +26,7 @@ def cpu_seconds(work: Callable[[], object], server: int) -> float:
     """The least of three tries."""
 
     def used() -> float:
-        user, system = Path(f"/proc/{server}/stat").read_text().split()[13:15]
-        return time.process_time() + (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        return time.process_time() + timing.cpu_seconds(server)
 
     def once() -> float:
         start = used()

@@ -24,7 +24,16 @@ import requests
 
 from benchmarks import estate
 from benchmarks.estate import NOW, name
-from benchmarks.timing import AT, TABLEWATCH, WORK, check, configure, print_table, timed
+from benchmarks.timing import (
+    AT,
+    TABLEWATCH,
+    WORK,
+    check,
+    configure,
+    cpu_seconds,
+    print_table,
+    timed,
+)
 from tests.daemon import daemon
 from tests.integration.servers import serve
 
@@ -77,7 +86,7 @@ class Client:
         self._session.headers["Authorization"] = f"Bearer {estate.TOKEN}"
 
     def cpu_seconds(self) -> float:
-        return time.clock_gettime(~self._process.pid << 3 | 2)  # as clock_getcpuclockid(3)
+        return cpu_seconds(self._process.pid)
 
     def send(self, path: str, body: dict | None = None, expected: str = "") -> float:
         """A POST if it has a body."""

@@ -6,7 +6,6 @@ Checking every 60 s packs a round ten times tighter than the default of 10 minut
 """
 
 import argparse
-import os
 import re
 import shutil
 import signal
@@ -18,7 +17,7 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.timing import TABLEWATCH, WORK, configure, print_table, timed
+from benchmarks.timing import TABLEWATCH, WORK, configure, cpu_seconds, print_table, timed
 from tests.daemon import daemon
 
 KEPT_NAMES = {
@@ -55,11 +54,6 @@ def generate(folder: Path, tables: int) -> None:
                 f"CREATE TABLE s{number // 50}.t{number} AS SELECT {columns} FROM events"
             )
         connection.execute("COMMIT")
-
-
-def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_megabytes(pid: int) -> float:

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -42,6 +43,11 @@ class Timing:
 
     def __str__(self) -> str:
         return f"{self.seconds:.2f} s, {self.megabytes:,.0f} MB"
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of a running process."""
+    return time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid(3)
 
 
 def timed(*command, cwd=None, env=None, allowed=(0, 1)) -> Timing:
