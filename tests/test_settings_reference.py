@@ -1,6 +1,5 @@
-"""Run this file as a script to rewrite the tables in docs/settings.md from the models."""
+"""Run this module to rewrite the tables in docs/settings.md from the models."""
 
-import re
 from datetime import timedelta
 from pathlib import Path
 from typing import get_args
@@ -17,6 +16,7 @@ from tablewatch.monitor.alerts.receivers.registry import RECEIVERS
 from tablewatch.monitor.config.daemon import DaemonConfig
 from tablewatch.monitor.engines.registry import SOURCES
 from tablewatch.monitor.engines.source import Source
+from tests.doc_tables import with_rows
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 WEEK = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -57,7 +57,7 @@ def row(label, keys):
         else:
             default = default_of(key, field)
             optional.append(f"`{key}: {default}`" if default else f"`{key}`")
-    return f"| {label} | {', '.join(required)} | {', '.join(optional)} |\n"
+    return label, ", ".join(required), ", ".join(optional)
 
 
 def models_in(annotation):
@@ -100,15 +100,13 @@ def with_current_tables(page):
         "Receiver": variant_rows(RECEIVERS, Receiver),
     }
     for heading, rows in tables.items():
-        body = "".join(rows)
-        page, found = re.subn(rf"(\| {heading} \|.*\n\|-.*\n)(\|.*\n)*", rf"\g<1>{body}", page)
-        assert found == 1
+        page = with_rows(page, heading, rows)
     return page
 
 
 def test_the_docs_list_every_setting():
     page = PAGE.read_text()
-    assert page == with_current_tables(page), f"run: python {__file__}"
+    assert page == with_current_tables(page), "run: python -m tests.test_settings_reference"
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""Run this file as a script to rewrite the tables in docs/metrics.md from the catalogue."""
+"""Run this module to rewrite the tables in docs/metrics.md from the catalogue."""
 
-import re
 from pathlib import Path
 
 from tablewatch.monitor.metrics.catalogue import OWN_METRICS, RUN_METRICS
+from tests.doc_tables import with_rows
 
 PAGE = Path(__file__).parents[3] / "docs" / "metrics.md"
 
@@ -29,16 +29,13 @@ def own_rows():
 
 def with_current_tables(page):
     for heading, rows in (("Suffix", run_rows()), ("Metric", own_rows())):
-        body = "".join(f"| {' | '.join(row)} |\n" for row in rows)
-        table = rf"(\| {heading} and labels \|.*\n\|-.*\n)(\|.*\n)*"
-        page, found = re.subn(table, rf"\g<1>{body}", page)
-        assert found == 1
+        page = with_rows(page, f"{heading} and labels", rows)
     return page
 
 
 def test_the_docs_list_the_catalogue():
     page = PAGE.read_text()
-    assert page == with_current_tables(page), f"run: python {__file__}"
+    assert page == with_current_tables(page), "run: python -m tests.monitor.metrics.test_catalogue"
 
 
 if __name__ == "__main__":
