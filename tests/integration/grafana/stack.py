@@ -14,19 +14,16 @@ import yaml
 
 from tablewatch.checks.table import Namesake
 from tablewatch.monitor.metrics import catalogue
-from tablewatch.monitor.metrics.service import Metrics
-from tablewatch.monitor.metrics.settings import MetricsSettings
 from tablewatch.monitor.model.reliability import Figures, Report
 from tests.integration.servers.process import Process, answers, free_port, running
 from tests.monitor.metrics.examples import (
     AT,
     FOUR_CHECKS,
     Airflow,
-    finish,
+    Daemon,
     free_udp_port,
     make_finding,
     make_run,
-    make_status,
     make_table,
     send,
     with_details,
@@ -49,17 +46,14 @@ ODD_NAMES = ["a.b", "a_b", 'a."it\'s \\ (b|c)*"', 'a."x&y=1 #+%20$é/"', "2024"]
 NAMESAKES = [Namesake.of(make_table("shop.orders", source=source)) for source in ("eu", "us")]
 
 
-class Exporter:
+class Exporter(Daemon):
     """The daemon's metrics over made-up runs, for what the demo lacks or leaves to chance."""
 
     def __init__(self, *runs, **status):
+        super().__init__(*(run.table for run in runs))
         self.address = f"127.0.0.1:{free_port()}"
-        self.status = replace(make_status(*(run.table for run in runs)), **status)
-        self.metrics = Metrics(MetricsSettings(), lambda: self.status)
+        self.change(**status)
         self.finish(*runs)
-
-    def finish(self, *runs):
-        finish(self.metrics, self.status, *runs)
 
     @contextmanager
     def serving(self):

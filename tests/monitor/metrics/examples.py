@@ -1,6 +1,7 @@
 """Tables, runs and Airflow traffic for the metrics tests, and a reader of what comes out."""
 
 import socket
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -8,6 +9,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tablewatch.checks.results import Result, Status
 from tablewatch.checks.table import Table
+from tablewatch.monitor.metrics.service import Metrics
+from tablewatch.monitor.metrics.settings import MetricsSettings
 from tablewatch.monitor.model.budget import Budget, Unit
 from tablewatch.monitor.model.reliability import Figures, NoisyCheck, Report
 from tablewatch.monitor.model.runs import Cost, Run
@@ -94,6 +97,36 @@ def finish(metrics, status, *runs):
         if run.status not in (Status.FAIL, Status.ERROR):
             status.last_success[run.table.unique_name] = run.at
     metrics.record(runs)
+
+
+class Daemon:
+    """The daemon's metrics, over a status and runs that a test makes up."""
+
+    def __init__(self, *tables, **settings):
+        self.status = make_status(*tables)
+        self.metrics = Metrics(MetricsSettings.model_validate(settings), lambda: self.status)
+
+    def change(self, **changes):
+        self.status = replace(self.status, **changes)
+
+    def finish(self, *runs):
+        finish(self.metrics, self.status, *runs)
+
+    def configure(self, **settings):
+        self.metrics.configure(MetricsSettings.model_validate(settings))
+
+    @property
+    def page(self):
+        return Page(self.metrics.scrape())
+
+    def values(self, suffix, **labels):
+        return self.page.values(f"tablewatch_{suffix}", **labels)
+
+    def wait_for(self, name, expected, **labels):
+        deadline = time.monotonic() + 20
+        while self.page.values(name, **labels) != expected and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return self.page.values(name, **labels) == expected
 
 
 class Page:

@@ -5,7 +5,6 @@ import sys
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from itertools import combinations_with_replacement
 from select import select
 from threading import Event
@@ -17,7 +16,6 @@ from tablewatch.monitor.metrics import catalogue, statsd
 from tablewatch.monitor.metrics.airflow import relay
 from tablewatch.monitor.metrics.airflow.listener import Listener
 from tablewatch.monitor.metrics.airflow.translator import Translator
-from tablewatch.monitor.metrics.service import Metrics
 from tablewatch.monitor.metrics.settings import MetricsSettings
 from tablewatch.monitor.model.errors import UserError
 from tablewatch.monitor.model.status import AlertStatus, DaemonStatus
@@ -25,46 +23,16 @@ from tests.monitor.metrics.examples import (
     AT,
     FOUR_CHECKS,
     Airflow,
-    Page,
-    finish,
+    Daemon,
     free_udp_port,
     make_finding,
     make_run,
-    make_status,
     make_table,
     send,
     with_details,
 )
 
 ORDERS = make_table(tier=1, owners=["ann@example.com", "bo@example.com"])
-
-
-class Daemon:
-    def __init__(self, *tables, **settings):
-        self.status = make_status(*tables)
-        self.metrics = Metrics(MetricsSettings.model_validate(settings), lambda: self.status)
-
-    def change(self, **changes):
-        self.status = replace(self.status, **changes)
-
-    def finish(self, *runs):
-        finish(self.metrics, self.status, *runs)
-
-    def configure(self, **settings):
-        self.metrics.configure(MetricsSettings.model_validate(settings))
-
-    @property
-    def page(self):
-        return Page(self.metrics.scrape())
-
-    def values(self, suffix, **labels):
-        return self.page.values(f"tablewatch_{suffix}", **labels)
-
-    def wait_for(self, name, expected, **labels):
-        deadline = time.monotonic() + 20
-        while self.page.values(name, **labels) != expected and time.monotonic() < deadline:
-            time.sleep(0.01)
-        return self.page.values(name, **labels) == expected
 
 
 @contextmanager
